@@ -12,7 +12,9 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=$(KEPT) env "PAT
 RELEASE := go run ./hack/release --version=$(VERSION) --image=$(IMG) --architectures=$(ARCHITECTURES)
 
 # The drivers mostly run other processes, in which the race detector would see nothing.
-DRIVERS := '/(hack|test/(bench|chaos|demo|e2e|install|lab))(/|$$)'
+DRIVERS := '/(hack|test/(bench|chaos|demo|e2e|install|lab|upgrade))(/|$$)'
+# These take minutes each, so they have targets of their own and are no part of make test.
+PACKAGES = go list ./... | grep -Ev '/test/(platforms|workloads)(/|$$)'
 GO_TEST := go test -vet=off -count=1 -timeout=20m
 
 .PHONY: help build demo lab lab-down test test-race test-e2e lint generate check-generated image deploy undeploy dist
@@ -45,11 +47,11 @@ test: ## Run every test, and list those that were skipped for want of root.
 
 test-race: ## Run the unit and integration tests, with the race detector.
 	@command -v $$(go env CC) >/dev/null || { CC=$$(go run ./hack/run --path gcc) && export CC; } && \
-	CGO_ENABLED=1 $(GO_TEST) -race $$(go list ./... | grep -Ev $(DRIVERS)) $(ARGS)
+	CGO_ENABLED=1 $(GO_TEST) -race $$($(PACKAGES) | grep -Ev $(DRIVERS)) $(ARGS)
 
 # The longest package is named first, so that the others run beside it.
 test-e2e: ## Run the tests of the lab, the installation and the running product.
-	$(GO_TEST) ./test/e2e $$(go list ./... | grep -E $(DRIVERS)) $(ARGS)
+	$(GO_TEST) ./test/e2e $$($(PACKAGES) | grep -E $(DRIVERS)) $(ARGS)
 
 lint: ## Run go vet and golangci-lint.
 	go vet ./...
