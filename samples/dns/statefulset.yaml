@@ -7,6 +7,7 @@ metadata:
 spec:
   replicas: 2
   podManagementPolicy: Parallel
+  serviceName: ns
   selector:
     matchLabels: {app: ns}
   template:

@@ -7,6 +7,7 @@ metadata:
 spec:
   replicas: 2
   podManagementPolicy: Parallel
+  serviceName: web
   selector:
     matchLabels: {app: web}
   template:

@@ -7,7 +7,9 @@ spec:
   serviceTemplate:
     metadata:
       annotations:
-        external-dns.alpha.kubernetes.io/hostname: $(POD_NAME).example.com # what external-dns is told
+        # What external-dns is told. From 0.22 it reads only the first key, and before that only the second.
+        external-dns.kubernetes.io/hostname: $(POD_NAME).example.com
+        external-dns.alpha.kubernetes.io/hostname: $(POD_NAME).example.com
     spec:
       ports: [{name: http, port: 80, targetPort: 8080}]
   bootstrap:
@@ -15,4 +17,5 @@ spec:
     serviceTemplate:
       metadata:
         annotations:
+          external-dns.kubernetes.io/hostname: $(NAME).example.com
           external-dns.alpha.kubernetes.io/hostname: $(NAME).example.com

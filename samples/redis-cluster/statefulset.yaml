@@ -7,6 +7,7 @@ metadata:
 spec:
   replicas: 3
   podManagementPolicy: Parallel
+  serviceName: redis
   selector:
     matchLabels: {app: redis}
   template:

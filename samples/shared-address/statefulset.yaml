@@ -6,6 +6,7 @@ metadata:
 spec:
   replicas: 3
   podManagementPolicy: Parallel
+  serviceName: broker
   selector:
     matchLabels: {app: broker}
   template:

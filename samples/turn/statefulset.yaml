@@ -7,6 +7,7 @@ metadata:
 spec:
   replicas: 2
   podManagementPolicy: Parallel
+  serviceName: turn
   selector:
     matchLabels: {app: turn}
   template:
@@ -15,7 +16,6 @@ spec:
     spec:
       schedulingGates: [{name: perpod.io/address}]
       containers:
-      # Replies leave from the relay address. What the relay sends to a peer first leaves from the node's.
       - name: coturn
         image: coturn/coturn:4.6
         command: [turnserver]

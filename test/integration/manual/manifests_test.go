@@ -39,7 +39,8 @@ var skeletons = map[string]string{
 	"Service":           "{apiVersion: v1, spec: {type: LoadBalancer, ports: [{port: 80}]}}",
 	"ConfigMap":         "{apiVersion: v1}",
 	"Pod":               "{apiVersion: v1, spec: {containers: [{}]}}",
-	"StatefulSet":       "{apiVersion: apps/v1, spec: {selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{}]}}}}",
+	"StatefulSet":       "{apiVersion: apps/v1, spec: {serviceName: a, " +
+		"selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{}]}}}}",
 }
 
 type checker struct {
@@ -73,6 +74,7 @@ func TestEveryManifestIsValid(t *testing.T) {
 		{marker: "PerPodService.spec", content: "advertisedHost: https://example.com"},
 		{marker: "AddressPool.spec", content: "sharing: Always"},
 		{marker: "StatefulSet.spec.template.spec", content: "containers: [{env: [{name: A, valuefrom: {}}]}]"},
+		{marker: "StatefulSet.spec", content: "serviceName: null"},
 		{marker: "values", content: "speaker: {stearing: false}"},
 	} {
 		assert.Error(t, c.block(faulty), faulty.content)
@@ -138,6 +140,8 @@ func (c checker) object(object manifest.Object) error {
 		return yaml.UnmarshalStrict(object.JSON, &kustomize.Kustomization{})
 	case object.Kind == preview.FunctionKind:
 		return nil
+	case object.Kind == "StatefulSet" && !strings.Contains(string(object.JSON), `"serviceName":"`):
+		return errors.New("a StatefulSet needs a serviceName: the schemas of Kubernetes before 1.33 require one")
 	}
 	err := c.env.TryApply(c.Context(), c.namespace, string(object.JSON), client.DryRunAll)
 	group, _, _ := strings.Cut(object.APIVersion, "/")
