@@ -1,5 +1,6 @@
 # RBAC grants a verb on a whole kind. These policies take back what perpod never uses and an intruder could.
-# They concern only perpod's two accounts.
+# They concern only accounts with the names of perpod's two. They name no namespace, since kustomize's
+# `namespace:` does not rewrite expressions, and a policy that matches nobody is silently without effect.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -11,7 +12,7 @@ spec:
     - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
   - name: from-the-controller
-    expression: request.userInfo.username == 'system:serviceaccount:perpod-system:perpod-controller'
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:perpod-controller$')
   validations:
   - message: perpod's controller may not change a pod's images
     expression: >-
@@ -40,7 +41,7 @@ spec:
   matchConditions:
   - name: from-a-speakers-pod
     expression: >-
-      request.userInfo.username == 'system:serviceaccount:perpod-system:perpod-speaker' &&
+      request.userInfo.username.matches('^system:serviceaccount:[^:]+:perpod-speaker$') &&
       has(request.userInfo.extra) && 'authentication.kubernetes.io/node-name' in request.userInfo.extra
   validations:
   - message: a speaker may write only its own node's NodeAnnouncement

@@ -62,7 +62,6 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- $metadata := last . }}
 {{- range $path, $_ := $root.Files.Glob (index . 1) }}
 {{- $text := $root.Files.Get $path | replace "namespace: perpod-system" (printf "namespace: %q" $root.Release.Namespace) }}
-{{- $text = replace ":perpod-system:" (printf ":%s:" $root.Release.Namespace) $text }}
 {{- $text = replace "-n perpod-system " (printf "-n %s " $root.Release.Namespace) $text }}
 {{- range $document := splitList "\n---\n" $text }}
 {{- with $object := fromYaml $document }}
