@@ -17,8 +17,8 @@ DRIVERS := '/(hack|test/(bench|chaos|demo|e2e|install|lab|upgrade))(/|$$)'
 PACKAGES = go list ./... | grep -Ev '/test/(platforms|workloads)(/|$$)'
 GO_TEST := go test -vet=off -count=1 -timeout=20m
 
-.PHONY: help build demo lab lab-down test test-race test-e2e lint generate check-generated image deploy undeploy dist
-.PHONY: bench bench-failover bench-steering bench-takeover chaos
+.PHONY: help build demo demo-kafka lab lab-down test test-race test-e2e test-workloads test-platforms lint generate check-generated image deploy undeploy dist
+.PHONY: bench bench-failover bench-steering bench-takeover chaos chaos-mutants
 
 help: ## List these targets. Those marked (root) run through sudo if need be; most take ARGS.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,10 @@ build: ## Compile perpod to ./perpod.
 demo: ## Start a cluster, install perpod, reach each pod of a sample, and take it all down (root).
 	@echo '==> Compiling the demo; the first time takes a few minutes'
 	@$(AS_ROOT) go run ./test/demo
+
+demo-kafka: ## Run Kafka on one address, and lose no record through a restart, a pulled cable and a further broker (root).
+	@echo '==> Compiling the demo; the first time takes a few minutes'
+	@$(AS_ROOT) go run ./test/demo -kafka=kafka-shared $(ARGS)
 
 lab: ## Start the cluster LAB with perpod and leave it running, or install the current build in it (root).
 	@$(AS_ROOT) go run ./test/lab/cmd -name $(LAB) $(ARGS)
@@ -52,6 +56,9 @@ test-race: ## Run the unit and integration tests, with the race detector.
 # The longest package is named first, so that the others run beside it.
 test-e2e: ## Run the tests of the lab, the installation and the running product.
 	$(GO_TEST) ./test/e2e $$($(PACKAGES) | grep -E $(DRIVERS)) $(ARGS)
+
+test-workloads: ## Run the samples with the real Kafka, CoreDNS and coturn (root).
+	$(AS_ROOT) $(GO_TEST) ./test/workloads/... $(ARGS)
 
 lint: ## Run go vet and golangci-lint.
 	go vet ./...
@@ -92,3 +99,6 @@ bench-takeover: ## Measure how soon the standby controller takes over (root).
 
 chaos: ## Run a seeded schedule of faults, and check the invariants (root).
 	$(AS_ROOT) go run ./test/chaos $(ARGS)
+
+chaos-mutants: ## Show that the chaos checker catches each of its deliberate bugs (root).
+	set -e; for mutant in $$(go run ./test/chaos -list-mutants); do $(AS_ROOT) go run ./test/chaos -seed 1 -mutant $$mutant $(ARGS); done

@@ -5,5 +5,6 @@ metadata:
 data:
   Corefile: |
     example.com:1053 {
-        whoami
+        whoami # answers with the address of whoever asks
+        nsid   # and, to dig +nsid, with the name of the pod
     }

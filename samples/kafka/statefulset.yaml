@@ -5,7 +5,7 @@ metadata:
   annotations:
     perpod.io/services: kafka
 spec:
-  replicas: 3
+  replicas: 3 # or more
   podManagementPolicy: Parallel
   serviceName: kafka
   selector:
@@ -18,9 +18,25 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # the image would take KAFKA_0_PORT and the like for settings
       securityContext: {fsGroup: 1000}
+      topologySpreadConstraints: # so that the loss of a node takes one broker of three
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels: {app: kafka}
       containers:
       - name: kafka
         image: apache/kafka:4.1.0
+        command:
+        - sh
+        - -c
+        - |
+          # Ordinals 0 to 2 are the controller quorum. Any further pod is only a broker.
+          if [ "$KAFKA_NODE_ID" -gt 2 ]; then
+            export KAFKA_PROCESS_ROLES=broker KAFKA_LISTENERS=INTERNAL://:9092,EXTERNAL://:9094
+          fi
+          exec /etc/kafka/docker/run
         env:
         - name: POD_NAME
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -44,10 +60,18 @@ spec:
           value: broker,controller
         - name: KAFKA_CONTROLLER_QUORUM_VOTERS
           value: 0@kafka-0.kafka.$(NAMESPACE).svc:9093,1@kafka-1.kafka.$(NAMESPACE).svc:9093,2@kafka-2.kafka.$(NAMESPACE).svc:9093
+        - name: KAFKA_DEFAULT_REPLICATION_FACTOR
+          value: "3"
+        - name: KAFKA_MIN_INSYNC_REPLICAS # with acks=all, a record is on two brokers before it is acknowledged
+          value: "2"
+        - name: KAFKA_OPTS # a restarted pod has a new IP, and Java would remember the old one for 30 s
+          value: -Dsun.net.inetaddr.ttl=2
         - name: KAFKA_LOG_DIRS
           value: /var/lib/kafka/data/logs
         - name: CLUSTER_ID # make your own with `kafka-storage.sh random-uuid`
           value: MMuKrA2GRraXIeQhl3_VpQ
+        resources:
+          requests: {cpu: 500m, memory: 1536Mi} # the image's heap is 1 GiB
         readinessProbe:
           tcpSocket: {port: 9094}
           periodSeconds: 2

@@ -3,13 +3,13 @@ kind: PerPodService
 metadata:
   name: turn
 spec:
-  addresses: {mode: Shared}
+  # Two coturn servers cannot share an address: each takes any peer at its --external-ip for a client of its own.
+  addresses: {mode: Dedicated}
   serviceTemplate:
     spec:
       externalTrafficPolicy: Local # a TURN server must see its clients' and peers' addresses
       ports:
-      - {name: turn, port: 3478, protocol: UDP} # 3478 for turn-0, 3479 for turn-1
+      - {name: turn, port: 3478, protocol: UDP}
       - {name: relay, port: 50000, protocol: UDP}
   portRules:
-  # 50000-50099 for turn-0, 50100-50199 for turn-1. Each pod listens on the very ports that it hands out.
-  - {name: relay, count: 100, strideTargetPort: true}
+  - {name: relay, count: 100} # 50000-50099

@@ -3,15 +3,14 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/perpod/perpod/api/v1alpha1"
-	"github.com/perpod/perpod/hack/build"
 	"github.com/perpod/perpod/test/lab"
 	"github.com/perpod/perpod/test/lab/programs"
 )
@@ -21,12 +20,18 @@ const namespace = "default"
 type demo struct{ *lab.Lab }
 
 func main() {
+	kafkaSample := flag.String("kafka", "", "show real brokers instead, from the sample kafka or kafka-shared")
+	flag.Parse()
 	lab.Main(lab.Options{Nodes: 3, Progress: os.Stdout}, func(ctx context.Context, l *lab.Lab) error {
 		if err := l.Install(ctx); err != nil {
 			return err
 		}
 		d := demo{l}
-		for _, scene := range []func(context.Context) error{d.addressPerPod, d.oneAddressForAll, d.connectionsSurvive} {
+		scenes := []func(context.Context) error{d.addressPerPod, d.oneAddressForAll, d.connectionsSurvive}
+		if *kafkaSample != "" {
+			scenes = append(scenes[:0], func(ctx context.Context) error { return d.runKafka(ctx, *kafkaSample) })
+		}
+		for _, scene := range scenes {
 			if err := scene(ctx); err != nil {
 				if ctx.Err() == nil {
 					fmt.Fprint(os.Stderr, l.Report(ctx, namespace))
@@ -50,17 +55,14 @@ func indented(text string) {
 }
 
 func (d demo) applySamples(ctx context.Context, paths ...string) error {
-	root, err := build.Root()
-	if err != nil {
-		return err
-	}
-	args := []string{"apply"}
 	for _, path := range paths {
-		args = append(args, "--filename", filepath.Join(root, "samples", path))
+		applied, err := d.ApplySample(ctx, namespace, path)
+		indented(applied)
+		if err != nil {
+			return err
+		}
 	}
-	applied, err := d.Kubectl(ctx, args...)
-	indented(applied)
-	return err
+	return nil
 }
 
 // showStatus waits until perpod status finds nothing wrong with a PerPodService, prints what it says, and returns the status.

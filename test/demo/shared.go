@@ -97,16 +97,9 @@ func (d demo) disturb(ctx context.Context, owner *lab.Host, connections *traffic
 
 // awaitOwner waits until one node, other than the former owner, answers arping for the shared address.
 func (d demo) awaitOwner(ctx context.Context, former *lab.Host) (owner *lab.Host, err error) {
-	err = lab.Await(ctx, "one node to answer", func(ctx context.Context) error {
-		names, err := d.WhoHas(ctx, sharedAddress)
-		if err != nil {
-			return err
-		}
-		if owner = d.Node(strings.Join(names, ",")); owner == nil || owner == former {
-			return fmt.Errorf("%v answered", names)
-		}
+	owner, err = d.AwaitAnnouncer(ctx, sharedAddress, former)
+	if err == nil {
 		line("arping %s is answered by %s (%s) alone", sharedAddress, owner.Name, owner.MAC)
-		return nil
-	})
+	}
 	return owner, err
 }

@@ -36,7 +36,7 @@ func TestRedisClusterSamples(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, f.LoadImage(f.ctx, "docker.io/library/redis:7", contents))
 			f.pool(addresses)
-			f.provideVolumes("redis")
+			require.NoError(t, f.ProvideVolumes(f.ctx, f.namespace, "data-redis", 3))
 
 			f.kubectl("apply", "--kustomize", samplePath(sample))
 

@@ -1,7 +1,8 @@
 // Package lab runs a real Kubernetes cluster in Linux namespaces, for tests, benchmarks and the demo. It needs root.
 //
 // A switch joins a client, a control plane (etcd, API server, controller manager, scheduler) and the nodes
-// (containerd, kubelet, kube-proxy) in the LAN 192.0.2.0/24 and 2001:db8::/64. Nothing routes out, and there is no DNS.
+// (containerd, kubelet, kube-proxy) in the LAN 192.0.2.0/24 and 2001:db8::/64. Nothing routes out.
+// Pods have no DNS until StartDNS.
 //
 //	client  192.0.2.2   2001:db8::2
 //	cp      192.0.2.10  2001:db8::10

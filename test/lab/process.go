@@ -153,7 +153,9 @@ func (p Process) read(file string) string {
 	return string(data)
 }
 
-func (p Process) args() []string { return strings.Split(p.read("cmdline"), "\x00") }
+func (p Process) args() []string {
+	return strings.Split(strings.TrimSuffix(p.read("cmdline"), "\x00"), "\x00")
+}
 
 func (p Process) status(field string) string {
 	_, rest, _ := strings.Cut(p.read("status"), "\n"+field+":")

@@ -24,22 +24,30 @@ func Files(ctx context.Context, names ...string) (map[string]string, error) {
 		}
 		ldd := exec.CommandContext(ctx, "ldd", program.executable)
 		ldd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+program.libraryPath)
-		listing, err := Output(ldd)
-		if err != nil {
+		if err := addLibraries(files, ldd); err != nil {
 			return nil, err
-		}
-		for line := range strings.Lines(listing) {
-			line, _, _ = strings.Cut(strings.TrimSpace(line), " (0x")
-			library, path, resolved := strings.Cut(line, " => ")
-			switch {
-			case resolved && !filepath.IsAbs(path):
-				return nil, fmt.Errorf("%s needs %s", name, line)
-			case resolved:
-				files["/lib/"+filepath.Base(library)] = path
-			case filepath.IsAbs(library):
-				files[library] = library
-			}
 		}
 	}
 	return files, nil
+}
+
+// addLibraries runs ldd, and adds the libraries and the loader that it lists.
+func addLibraries(files map[string]string, ldd *exec.Cmd) error {
+	listing, err := Output(ldd)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(listing) {
+		line, _, _ = strings.Cut(strings.TrimSpace(line), " (0x")
+		library, path, resolved := strings.Cut(line, " => ")
+		switch {
+		case resolved && !filepath.IsAbs(path):
+			return fmt.Errorf("%s: %s", ldd, line)
+		case resolved:
+			files["/lib/"+filepath.Base(library)] = path
+		case filepath.IsAbs(library):
+			files[library] = library
+		}
+	}
+	return nil
 }
