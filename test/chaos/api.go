@@ -30,19 +30,19 @@ func (a api) delete(ctx context.Context, collection, name string) error {
 	return client.IgnoreNotFound(a.rest.Delete().AbsPath(collection, name).Do(ctx).Error())
 }
 
-// list reads a collection, and returns its resourceVersion.
-func list[T any](ctx context.Context, a api, collection string, items *[]T) (string, error) {
-	text, err := a.get(collection).DoRaw(ctx)
-	if err != nil {
-		return "", err
-	}
+// list reads a collection, and returns the list's own metadata.
+func list[T any](ctx context.Context, a api, collection string, items *[]T) (check.Metadata, error) {
 	var page struct {
 		Metadata check.Metadata
 		Items    []T
 	}
+	text, err := a.get(collection).DoRaw(ctx)
+	if err != nil {
+		return page.Metadata, err
+	}
 	err = json.Unmarshal(text, &page)
 	*items = page.Items
-	return page.Metadata.ResourceVersion, err
+	return page.Metadata, err
 }
 
 func (a api) objects(ctx context.Context) (objects check.Objects, err error) {
@@ -53,19 +53,34 @@ func (a api) objects(ctx context.Context) (objects check.Objects, err error) {
 	return objects, errors.Join(err1, err2, err3, err4)
 }
 
+// kubernetes reads what Kubernetes' own controllers and kubelets are in charge of.
+func (a api) kubernetes(ctx context.Context) (k check.Kubernetes, err error) {
+	_, err1 := list(ctx, a, pods, &k.Pods)
+	_, err2 := list(ctx, a, perpodPods, &k.PerpodPods)
+	_, err3 := list(ctx, a, endpointSlices, &k.Slices)
+	return k, errors.Join(err1, err2, err3)
+}
+
+// listing is a whole collection, which may have changed in any way since the watch broke.
+type listing[T any] struct {
+	since    time.Time
+	metadata check.Metadata
+	items    []T
+}
+
 // follow reports every version of every object in a collection until the context ends. An informer would skip some,
-// and would wait long after a restart of the API server. Each list comes with the time at which the watch broke.
-func follow[T any](ctx context.Context, a api, collection string, listed func(since time.Time, items []T), saw func(item T, deleted bool)) {
+// and would wait long after a restart of the API server.
+func follow[T any](ctx context.Context, a api, collection string, listed func(listing[T]), saw func(item T, deleted bool)) {
 	since := time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var items []T
-		version, err := list(ctx, a, collection, &items)
+		metadata, err := list(ctx, a, collection, &items)
 		if err != nil {
 			return
 		}
-		listed(since, items)
+		listed(listing[T]{since, metadata, items})
 		defer func() { since = time.Now() }()
-		stream, err := a.get(collection).Param("watch", "true").Param("resourceVersion", version).Stream(ctx)
+		stream, err := a.get(collection).Param("watch", "true").Param("resourceVersion", metadata.ResourceVersion).Stream(ctx)
 		if err != nil {
 			return
 		}

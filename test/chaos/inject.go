@@ -60,7 +60,14 @@ func (r *run) drive(ctx context.Context, start time.Time, l *lane) error {
 			return ctx.Err()
 		case <-time.After(time.Until(start.Add(step.At))):
 		}
-		switch err := l.take(ctx, step); {
+		if !step.Undo {
+			r.victims.noteFault(step)
+		}
+		err := l.take(ctx, step)
+		if step.Undo {
+			r.victims.noteFault(step)
+		}
+		switch {
 		case errors.Is(err, errNoTarget):
 			r.journal.Printf("missed %s", step)
 		case err != nil:
@@ -108,7 +115,9 @@ func (r *run) tryEdit(ctx context.Context, step schedule.Step) error {
 		}
 		return deleteOne(ctx, r.lab, stamped.Items, step.Pick)
 	case kind == schedule.ReplaceController, kind == schedule.ReplaceSpeaker:
-		return deleteOne(ctx, r.lab, r.victims.find(step.Target), 0)
+		return r.victims.replace(ctx, r.victims.find(step.Target))
+	case kind == schedule.FlapPlain:
+		return r.flap(ctx, *step.Plain)
 	case kind == schedule.DeletePerPodService && !step.Undo:
 		return r.api.delete(ctx, perPodServices, step.Target)
 	case kind == schedule.DeletePlain && !step.Undo:
@@ -122,6 +131,20 @@ func (r *run) tryEdit(ctx context.Context, step schedule.Step) error {
 	default:
 		return r.api.apply(ctx, pools, step.Target, poolManifest(*step.Pool))
 	}
+}
+
+// flap edits a Service's port back and forth, with ever longer gaps. Some edit then lands between the controller's
+// reading of the Service and its write of the status, which must fail.
+func (r *run) flap(ctx context.Context, plain schedule.Plain) error {
+	const edits = 16 // An even number ends on the first port.
+	for i := range edits {
+		plain = plain.OnOtherPort()
+		if err := r.api.apply(ctx, services, plain.Name, plainManifest(plain)); err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(i*i) * time.Millisecond / 4)
+	}
+	return nil
 }
 
 func deleteOne[T any, P interface {

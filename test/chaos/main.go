@@ -30,7 +30,7 @@ func main() {
 	names := strings.Join(slices.Sorted(maps.Keys(mutants)), ", ")
 	flag.Uint64Var(&o.seed, "seed", 0, "the schedule to run; 0 draws one")
 	flag.DurationVar(&o.length, "duration", 5*time.Minute, "time of faults, not counting the rests between rounds")
-	flag.DurationVar(&o.patience, "patience", 3*time.Minute, "how long the cluster may take to recover once faults stop")
+	flag.DurationVar(&o.patience, "patience", 3*time.Minute, "how long Kubernetes itself may take to recover once faults stop")
 	flag.BoolVar(&o.keepJournal, "journal", false, "keep the journal of faults and objects even if the run passes")
 	flag.Func("mutant", "run a build with this bug, and succeed only if the checker catches it: "+names, func(name string) error {
 		if _, known := mutants[name]; !known {
@@ -40,6 +40,7 @@ func main() {
 		return nil
 	})
 	list := flag.Bool("list", false, "print the schedule and run nothing")
+	listMutants := flag.Bool("list-mutants", false, "print the mutants' names and run nothing")
 	flag.Parse()
 	if flag.NArg() > 0 || o.length <= 0 {
 		log.Fatal("chaos takes only flags, and a positive -duration; see -help")
@@ -48,6 +49,10 @@ func main() {
 		o.seed = 1 + rand.Uint64N(1e6)
 	}
 	log.SetFlags(log.Ltime)
+	if *listMutants {
+		fmt.Println(strings.ReplaceAll(names, ", ", "\n"))
+		return
+	}
 	if *list {
 		for i, round := range schedule.Make(o.seed, o.length) {
 			for _, step := range round.Steps {
@@ -65,7 +70,8 @@ func (o options) run(ctx context.Context, l *lab.Lab) error {
 	}
 	bug, mutated := mutants[o.mutant]
 	if mutated {
-		if err := bug.overlay(l.Path()); err != nil {
+		overlay, err := bug.overlay(l.Path())
+		if err := errors.Join(err, os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" "+overlay)); err != nil {
 			return err
 		}
 	}
@@ -104,6 +110,6 @@ func (r *run) summarize() {
 	}
 	tally := r.checker.Judge()
 	fmt.Printf("Seed %d passed: %d faults, %d answers to %d dials.\n", r.seed, r.total(), tally.Answers, tally.Dials)
-	fmt.Printf("Before kube-proxy's next sync, another pod answered %d times after an edit of ports, and %d times after an address changed hands.\n",
-		tally.AfterEdit, tally.AfterReuse)
+	fmt.Printf("Before kube-proxy's next sync, the previous holder answered %d times after an edit of ports, "+
+		"and %d times after an address changed hands. The next holder answered %d times.\n", tally.AfterEdit, tally.AfterReuse, tally.Early)
 }

@@ -39,6 +39,23 @@ var mutants = map[string]mutant{
 		check.OneMAC, "speaker/internal/election/election.go",
 		"view.Peers...)", "view.Peers[:0]...)",
 	},
+	"no-gratuitous-arp": {
+		check.FreshCache, "speaker/internal/layer2/announce.go",
+		"} else if r.config.Current() {", "} else if r.config.Current() && t.address.Is6() {",
+	},
+	"status-before-ledger": {
+		check.LedgerFirst, "controllers/allocate/holder.go",
+		"if e.committed(h.id, outcome.Addresses) {", "if e.committed(h.id, nil) {",
+	},
+	"unconditional-write": {
+		check.ConditionalWrite, "controllers/allocate/status.go",
+		"statusPatch[status]{service.ResourceVersion, ", `statusPatch[status]{"", `,
+	},
+	"fail-on-sigterm": {
+		check.NoExit, "main.go",
+		"return speaker.Run(command.Context(), config, options)",
+		`return fmt.Errorf("stopped: %w", speaker.Run(command.Context(), config, options))`,
+	},
 	"never-steer": {
 		check.Reachable, "speaker/options.go",
 		`"steering", o.Steering,`, `"steering", false,`,
@@ -59,14 +76,13 @@ func (m mutant) source() (path, text string, err error) {
 	return path, strings.Replace(string(sound), m.sound, m.bug, 1), err
 }
 
-// overlay has every later go build of this process compile the mutant, from files in the given directory.
-func (m mutant) overlay(dir string) error {
+// overlay writes the mutant to the given directory, and returns the flag that has go build compile it.
+func (m mutant) overlay(dir string) (flag string, err error) {
 	path, text, err := m.source()
 	if err != nil {
-		return err
+		return "", err
 	}
 	mutated, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "mutant.json")
 	index, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: mutated}})
-	return errors.Join(err, os.WriteFile(mutated, []byte(text), 0o644), os.WriteFile(overlay, index, 0o644),
-		os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -overlay="+overlay))
+	return "-overlay=" + overlay, errors.Join(err, os.WriteFile(mutated, []byte(text), 0o644), os.WriteFile(overlay, index, 0o644))
 }

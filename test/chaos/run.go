@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,11 +19,14 @@ import (
 	"github.com/perpod/perpod/test/chaos/check"
 	"github.com/perpod/perpod/test/chaos/schedule"
 	"github.com/perpod/perpod/test/lab"
+	"github.com/perpod/perpod/test/lab/traffic"
 )
 
-// labFlags is all that a run adds to config/default. An address whose Service went while
-// no controller looked is kept for ten minutes by default, which would look like a leak.
-var labFlags = []lab.Flag{{Component: lab.Controller, Text: "--restore-grace=5s"}}
+// labFlags is all that a run adds to config/default. The two waits would otherwise take minutes of every rest.
+var labFlags = []lab.Flag{
+	{Component: lab.Controller, Text: "--restore-grace=" + restoreGrace.String()},
+	{Component: lab.Speaker, Text: "--hold-down=" + holdDown.String()},
+}
 
 // run is one seed in one lab.
 type run struct {
@@ -39,9 +41,14 @@ type run struct {
 	filters map[string]schedule.Step
 	// asked counts the client's attempts.
 	asked atomic.Uint32
+	// held are the connections to the bystanders, while there are any.
+	held *traffic.Connections
 
 	mutex  sync.Mutex
 	faults map[schedule.Kind]int
+	exits  []exit
+	// unheard says why exits may have gone unseen, if they may.
+	unheard error
 }
 
 func newRun(l *lab.Lab, o options, journal io.Writer) *run {
@@ -51,7 +58,7 @@ func newRun(l *lab.Lab, o options, journal io.Writer) *run {
 	}
 	return &run{
 		options: o, lab: l, api: api{l.Clientset.CoreV1().RESTClient()}, checker: check.New(pods),
-		victims: &victims{lab: l, paused: map[string]lab.Process{}},
+		victims: &victims{lab: l, paused: map[string]lab.Process{}, exits: check.NewExits()},
 		journal: log.New(journal, "", log.Ltime|log.Lmicroseconds),
 		filters: map[string]schedule.Step{}, faults: map[schedule.Kind]int{},
 	}
@@ -74,17 +81,24 @@ func (r *run) play(ctx context.Context) error {
 	defer r.victims.resume()
 
 	// A lab that outlives its runs may hold what the last one left.
-	if err := errors.Join(r.removeWorkload(ctx), r.converge(ctx, check.Wants{})); err != nil {
+	if err := errors.Join(r.lab.Client.TrustNeighbors(), r.removeWorkload(ctx), r.converge(ctx, check.Wants{})); err != nil {
 		return fmt.Errorf("emptying the lab: %w", err)
 	}
 	background.Go(func() { r.followServices(ctx) })
 	background.Go(func() { r.followLedger(ctx) })
 	background.Go(func() { wait.UntilWithContext(ctx, r.victims.refresh, time.Second) })
+	background.Go(func() { wait.UntilWithContext(ctx, r.readRoutes, routesInterval) })
 	background.Go(func() { r.dial(ctx) })
+	for _, node := range r.lab.Nodes {
+		background.Go(func() { r.followExits(ctx, node) })
+	}
 	if err := r.createWorkload(ctx, schedule.Start()); err != nil {
 		return err
 	}
 	if err := r.rest(ctx, "the start", schedule.Start()); err != nil {
+		return err
+	}
+	if err := r.hold(ctx); err != nil {
 		return err
 	}
 	rounds := schedule.Make(r.seed, r.length)
@@ -96,27 +110,10 @@ func (r *run) play(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.removeWorkload(ctx); err != nil {
-		return err
+	if err := errors.Join(r.release(), r.removeWorkload(ctx)); err != nil {
+		return fmt.Errorf("after the last round:\n%w", err)
 	}
 	return r.rest(ctx, "the workload's removal", schedule.World{})
-}
-
-// rest waits until the cluster has become the given world, and judges all that has happened.
-func (r *run) rest(ctx context.Context, after string, world schedule.World) error {
-	r.journal.Printf("REST after %s", after)
-	start := time.Now()
-	failures := []error{r.converge(ctx, wantsOf(world)), r.victims.crashed()}
-	tally := r.checker.Judge()
-	for _, violation := range r.checker.Violations() {
-		failures = append(failures, violation)
-	}
-	if err := errors.Join(failures...); err != nil {
-		return fmt.Errorf("after %s:\n%w", after, err)
-	}
-	r.checker.Settle()
-	log.Printf("Sound %.0f s after %s; so far %d faults, and %d answers to %d dials", time.Since(start).Seconds(), after, r.total(), tally.Answers, tally.Dials)
-	return nil
 }
 
 func (r *run) total() (total int) {
@@ -128,60 +125,16 @@ func (r *run) total() (total int) {
 	return total
 }
 
-// converge waits until nothing is amiss, or returns what still is when patience runs out.
-func (r *run) converge(ctx context.Context, wants check.Wants) error {
-	restarted := false
-	for deadline := time.Now().Add(r.patience); ; {
-		err := r.inspect(ctx, wants)
-		if err == nil || time.Now().After(deadline) || len(r.checker.Violations()) > 0 {
-			return err
-		}
-		r.journal.Printf("waiting: %.300q", err)
-		// After the API server's restart, Kubernetes may leave an EndpointSlice out of date until its controller restarts too.
-		if !restarted && time.Until(deadline) < r.patience/2 {
-			restarted = true
-			log.Printf("Restarting kube-controller-manager, as half the patience is spent: %.200q", err)
-			if err := r.lab.RestartControllerManager(ctx); err != nil {
-				return err
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-func (r *run) inspect(ctx context.Context, wants check.Wants) error {
-	objects, err := r.api.objects(ctx)
-	if err != nil {
-		return err
-	}
-	found := r.checker.AtRest(wants, objects)
-	// The survey is costly, so it waits until the Services and the ledger are right.
-	if !slices.ContainsFunc(found, func(v check.Violation) bool { return v.Invariant != check.Published }) {
-		wire, err := r.survey(ctx, objects)
-		if err != nil {
-			return err
-		}
-		found = append(found, r.checker.OnWire(objects, wire)...)
-	}
-	for _, violation := range found {
-		err = errors.Join(err, violation)
-	}
-	return err
-}
-
 func (r *run) followServices(ctx context.Context) {
 	note := func(s check.Service, deleted bool) {
-		r.journal.Printf("service %s %.4s v%s deleted=%t %v %v", s.Metadata.Name, s.Metadata.UID, s.Metadata.ResourceVersion, deleted, s.Spec, s.Status.LoadBalancer.Ingress)
+		r.journal.Printf("service %s %.4s v%d deleted=%t %v %s %v", s.Metadata.Name, s.Metadata.UID, s.Metadata.Version(), deleted,
+			s.Spec.Ports, s.Spec.ExternalTrafficPolicy, s.Status.LoadBalancer.Ingress)
 	}
-	follow(ctx, r.api, services, func(since time.Time, all []check.Service) {
-		for _, service := range all {
+	follow(ctx, r.api, services, func(all listing[check.Service]) {
+		for _, service := range all.items {
 			note(service, false)
 		}
-		r.checker.SawServices(since, time.Now(), all)
+		r.checker.SawServices(all.since, time.Now(), all.items)
 	}, func(service check.Service, deleted bool) {
 		note(service, deleted)
 		r.checker.SawService(time.Now(), service, deleted)
@@ -189,15 +142,18 @@ func (r *run) followServices(ctx context.Context) {
 }
 
 func (r *run) followLedger(ctx context.Context) {
-	saw := func(allocation check.Allocation, deleted bool) {
-		r.journal.Printf("ledger v%s deleted=%t %v", allocation.Metadata.ResourceVersion, deleted, allocation.Spec)
-		r.checker.SawAllocation(allocation)
+	note := func(allocation check.Allocation, deleted bool) {
+		r.journal.Printf("ledger v%d deleted=%t %v", allocation.Metadata.Version(), deleted, allocation.Spec)
 	}
-	follow(ctx, r.api, ledger, func(_ time.Time, all []check.Allocation) {
-		for _, allocation := range all {
-			saw(allocation, false)
+	follow(ctx, r.api, ledger, func(all listing[check.Allocation]) {
+		for _, allocation := range all.items {
+			note(allocation, false)
 		}
-	}, saw)
+		r.checker.SawLedger(all.metadata, all.items)
+	}, func(allocation check.Allocation, deleted bool) {
+		note(allocation, deleted)
+		r.checker.SawAllocation(allocation, deleted)
+	})
 }
 
 func (r *run) createWorkload(ctx context.Context, world schedule.World) error {
@@ -216,6 +172,12 @@ func (r *run) createWorkload(ctx context.Context, world schedule.World) error {
 		steps = append(steps,
 			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
 			r.lab.API.Create(ctx, lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Gated: set.Gated}.StatefulSet()))
+	}
+	for _, set := range world.Bystanders {
+		spread := lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Nodes: schedule.Nodes}
+		steps = append(steps,
+			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
+			r.lab.API.Create(ctx, spread.StatefulSet()))
 	}
 	for _, plain := range world.Plains {
 		steps = append(steps, r.api.apply(ctx, services, plain.Name, plainManifest(plain)))

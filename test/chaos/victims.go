@@ -1,36 +1,31 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/perpod/perpod/test/chaos/check"
 	"github.com/perpod/perpod/test/chaos/schedule"
 	"github.com/perpod/perpod/test/lab"
 )
-
-// panicked is the exit code of a Go program that crashed.
-const panicked = 2
 
 // victims remembers perpod's pods, so that their processes can be struck while the API server is away.
 type victims struct {
 	lab *lab.Lab
 	// paused belongs to the lane that strikes.
 	paused map[string]lab.Process
+	// exits is told of every fault that may end a process.
+	exits *check.Exits
 
 	mutex sync.Mutex
 	// pods go by target: a speaker's node, or a controller's role.
-	pods    map[string]corev1.Pod
-	crashes []string
+	pods map[string]corev1.Pod
 }
 
 // refresh looks at the pods again. It replaces those that the kubelet makes wait before another restart,
@@ -40,7 +35,6 @@ func (v *victims) refresh(ctx context.Context) {
 	if v.lab.API.List(ctx, &pods, client.InNamespace(lab.Namespace)) != nil {
 		return
 	}
-	v.noteRecoveries()
 	leader, err := v.lab.Leader(ctx)
 	found := map[string]corev1.Pod{}
 	for _, pod := range pods.Items {
@@ -48,10 +42,9 @@ func (v *victims) refresh(ctx context.Context) {
 			continue
 		}
 		status := pod.Status.ContainerStatuses[0]
-		v.noteCrash(pod.Name, status)
 		switch {
 		case status.RestartCount > 0 && status.State.Running == nil:
-			_ = v.lab.API.Delete(ctx, &pod) // The next refresh tries again.
+			_ = v.replace(ctx, []corev1.Pod{pod}) // The next refresh tries again.
 		case pod.Labels["app.kubernetes.io/component"] == string(lab.Speaker):
 			found[pod.Spec.NodeName] = pod
 		case err == nil && leader.Name == pod.Name:
@@ -65,43 +58,34 @@ func (v *victims) refresh(ctx context.Context) {
 	v.pods = found
 }
 
-func (v *victims) noteCrash(pod string, status corev1.ContainerStatus) {
-	for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
-		// The Go runtime also exits so, but silently, if it is the container's first process and SIGTERM comes before main.
-		if end != nil && end.ExitCode == panicked && end.Message != "" {
-			v.addCrash(fmt.Sprintf("%s crashed:\n%s", pod, end.Message))
+// replace deletes the pod that find has returned, if it has.
+func (v *victims) replace(ctx context.Context, found []corev1.Pod) error {
+	for _, pod := range found {
+		v.exits.Deleting(pod.Name)
+	}
+	return deleteOne(ctx, v.lab, found, 0)
+}
+
+// noteFault keeps track of the faults that may cost a controller its Lease. Call it before a fault, and after its undoing.
+func (v *victims) noteFault(step schedule.Step) {
+	key, node := string(step.Kind)+step.Target, step.Target
+	switch step.Kind {
+	case schedule.CutCable, schedule.PartitionAPI, schedule.LoseFrames:
+	case schedule.RestartAPIServer:
+		node = ""
+	case schedule.PauseController:
+		node = "none"
+		for _, pod := range v.find(step.Target) {
+			node = pod.Spec.NodeName
 		}
+	default:
+		return
 	}
-}
-
-// noteRecoveries finds the panics that controller-runtime logs, and survives.
-func (v *victims) noteRecoveries() {
-	paths, _ := filepath.Glob(v.lab.Path("*/log/pods/" + lab.Namespace + "_*/*/*.log")) // The pattern is sound.
-	for _, path := range paths {
-		text, _ := os.ReadFile(path) // The kubelet may have removed it since.
-		if i := bytes.Index(text, []byte("Observed a panic")); i >= 0 {
-			line, _, _ := bytes.Cut(text[i:], []byte("\n"))
-			v.addCrash(string(line))
-		}
+	if step.Undo {
+		v.exits.EndOutage(key, time.Now())
+	} else {
+		v.exits.BeginOutage(key, node, time.Now())
 	}
-}
-
-func (v *victims) addCrash(crash string) {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	if !slices.Contains(v.crashes, crash) {
-		v.crashes = append(v.crashes, crash)
-	}
-}
-
-// crashed reports the processes that have panicked.
-func (v *victims) crashed() (err error) {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	for _, crash := range v.crashes {
-		err = errors.Join(err, errors.New(crash))
-	}
-	return err
 }
 
 // find returns the target's pod, if it has one.
@@ -133,7 +117,14 @@ func (v *victims) strike(_ context.Context, step schedule.Step) error {
 		signal = syscall.SIGSTOP
 	}
 	process, err := v.lab.ProcessOf(&pods[0])
-	if err != nil || process.Signal(signal) != nil {
+	if err != nil {
+		return errNoTarget
+	}
+	if signal == syscall.SIGKILL {
+		_, container, _ := strings.Cut(pods[0].Status.ContainerStatuses[0].ContainerID, "://")
+		v.exits.Killing(container)
+	}
+	if process.Signal(signal) != nil {
 		return errNoTarget
 	}
 	if signal == syscall.SIGSTOP {

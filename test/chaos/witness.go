@@ -2,15 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/perpod/perpod/test/chaos/check"
 )
@@ -23,7 +22,7 @@ const (
 	firstSourcePort, sourcePorts = 2000, 30000
 )
 
-// dial has the client try each socket in turn, until the context ends.
+// dial has the client try each socket that faults may change in turn, until the context ends.
 func (r *run) dial(ctx context.Context) {
 	var dials sync.WaitGroup
 	defer dials.Wait()
@@ -35,14 +34,12 @@ func (r *run) dial(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if targets := r.checker.Targets(); len(targets) > 0 {
+		if targets := slices.DeleteFunc(r.checker.Targets(), isBystander); len(targets) > 0 {
 			answer := check.Answer{Target: targets[turn%len(targets)], Sent: time.Now()}
 			dials.Go(func() {
 				answer.Pod, answer.Received = r.ask(ctx, answer.Socket).Pod, time.Now()
 				if answer.Pod != "" && !r.checker.Serves(answer.Holder, answer.Pod) {
-					answer.Routed = r.routed(ctx, answer.Socket)
-					answer.Ceased = r.ask(ctx, answer.Socket).Pod != answer.Pod
-					r.journal.Printf("unexpected answer from %s at %s, which is %s's; kube-proxy has %v", answer.Pod, answer.Socket, answer.Holder, answer.Routed)
+					r.journal.Printf("unexpected answer from %s at %s, which is %s's", answer.Pod, answer.Socket, answer.Holder)
 				}
 				r.checker.Heard(answer)
 			})
@@ -61,71 +58,59 @@ func (r *run) ask(ctx context.Context, socket check.Socket) check.Reply {
 	return check.Reply{Pod: greeting.Pod, Client: greeting.Client.Addr().Unmap()}
 }
 
-// routed reads from every node's iptables the Services to which kube-proxy leads a socket.
-func (r *run) routed(ctx context.Context, socket check.Socket) (names []string) {
-	rule := regexp.MustCompile(fmt.Sprintf(`-d %s/\d+ -p %s .*"%s/([^: ]+)\S* loadbalancer IP".* --dport %d `,
-		regexp.QuoteMeta(socket.Address.String()), strings.ToLower(socket.Protocol), namespace, socket.Port.Port))
-	found := make([][]string, len(r.lab.Nodes))
-	var group sync.WaitGroup
-	for i, node := range r.lab.Nodes {
-		group.Go(func() {
-			rules, err := node.Run(ctx, either(socket.Address.Is4(), "iptables-save", "ip6tables-save"), "-t", "nat")
-			if err != nil {
-				r.journal.Printf("reading the rules of %s: %v", node.Name, err)
-			}
-			for _, match := range rule.FindAllStringSubmatch(rules, -1) {
-				found[i] = append(found[i], match[1])
-			}
-		})
-	}
-	group.Wait()
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(found...))))
-}
-
-// survey dials every socket, asks for every address that was ever used, and reads the nodes' steering rules.
-func (r *run) survey(ctx context.Context, objects check.Objects) (check.Wire, error) {
-	wire := check.Wire{
-		Client:  []netip.Addr{r.lab.Client.IPv4, r.lab.Client.IPv6},
-		Replies: map[check.Socket]check.Reply{}, Answerers: map[netip.Addr][]string{},
-		Steered: map[string][]netip.Addr{}, SteeredSockets: map[string][]check.Socket{},
-	}
+// dialAll dials every socket once.
+func (r *run) dialAll(ctx context.Context, objects check.Objects) check.Wire {
+	wire := check.Wire{Client: []netip.Addr{r.lab.Client.IPv4, r.lab.Client.IPv6}, Replies: map[check.Socket]check.Reply{}}
 	var group sync.WaitGroup
 	var mutex sync.Mutex
-	var failure error
-	note := func(err error, store func()) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		failure = errors.Join(failure, err)
-		store()
-	}
 	for _, service := range objects.Services {
 		for _, socket := range service.Sockets() {
 			group.Go(func() {
 				reply := r.ask(ctx, socket)
-				note(nil, func() { wire.Replies[socket] = reply })
+				mutex.Lock()
+				defer mutex.Unlock()
+				wire.Replies[socket] = reply
 			})
 		}
 	}
-	// The witnesses come second, as their questions could mend the client's neighbour cache.
 	group.Wait()
+	return wire
+}
+
+// survey reads the client's neighbour cache and the nodes' steering rules, and asks for every address that was ever used.
+// The control plane's host does the asking, since an answer to the client could repair the cache that is being checked.
+func (r *run) survey(ctx context.Context) (check.Wire, error) {
+	cached, err := r.lab.Client.Neighbors()
+	if err != nil {
+		return check.Wire{}, err
+	}
+	wire := check.Wire{
+		Cached: cached, Answerers: map[netip.Addr][]string{},
+		Steered: map[string][]netip.Addr{}, SteeredSockets: map[string][]check.Socket{},
+	}
+	var group errgroup.Group
+	var mutex sync.Mutex
 	used := r.checker.Used()
 	for _, address := range used {
-		group.Go(func() {
-			hosts, err := r.lab.WhoHas(ctx, address)
-			note(err, func() { wire.Answerers[address] = hosts })
+		group.Go(func() error {
+			hosts, err := r.lab.ControlPlane.WhoHas(ctx, address)
+			mutex.Lock()
+			defer mutex.Unlock()
+			wire.Answerers[address] = hosts
+			return err
 		})
 	}
 	for _, node := range r.lab.Nodes {
-		group.Go(func() {
+		group.Go(func() error {
 			// In iptables mode, kube-proxy has nothing in these families.
 			rules, err := node.Run(ctx, "nft", "list ruleset netdev; list ruleset inet")
-			note(err, func() {
-				wire.Steered[node.Name], wire.SteeredSockets[node.Name] = mentioned(rules, used), socketsIn(rules)
-			})
+			mutex.Lock()
+			defer mutex.Unlock()
+			wire.Steered[node.Name], wire.SteeredSockets[node.Name] = mentioned(rules, used), socketsIn(rules)
+			return err
 		})
 	}
-	group.Wait()
-	return wire, failure
+	return wire, group.Wait()
 }
 
 // mentioned returns those of the addresses that a text has as whole words.
@@ -139,10 +124,8 @@ var socketElement = regexp.MustCompile(`([0-9a-f.:]+) \. (tcp|udp) \. (\d+)`)
 // socketsIn returns the keys of the form "address . protocol . port" that nft has listed.
 func socketsIn(rules string) (sockets []check.Socket) {
 	for _, match := range socketElement.FindAllStringSubmatch(rules, -1) {
-		address, addressErr := netip.ParseAddr(match[1])
-		port, portErr := strconv.ParseUint(match[3], 10, 16)
-		if addressErr == nil && portErr == nil {
-			sockets = append(sockets, check.Socket{Address: address, Port: check.Port{Protocol: strings.ToUpper(match[2]), Port: uint16(port)}})
+		if socket, valid := parseSocket(match[1], match[2], match[3]); valid {
+			sockets = append(sockets, socket)
 		}
 	}
 	return sockets

@@ -16,6 +16,9 @@ const namespace = "chaos"
 // The API's collections that a run writes and reads.
 const (
 	services       = "/api/v1/namespaces/" + namespace + "/services"
+	pods           = "/api/v1/namespaces/" + namespace + "/pods"
+	perpodPods     = "/api/v1/namespaces/" + lab.Namespace + "/pods"
+	endpointSlices = "/apis/discovery.k8s.io/v1/namespaces/" + namespace + "/endpointslices"
 	configMaps     = "/api/v1/namespaces/" + namespace + "/configmaps"
 	perPodServices = "/apis/perpod.io/v1alpha1/namespaces/" + namespace + "/perpodservices"
 	pools          = "/apis/perpod.io/v1alpha1/addresspools"
@@ -99,7 +102,7 @@ func wantsOf(world schedule.World) check.Wants {
 	for _, pool := range world.Pools {
 		inPools[pool.Name] = inPool(pool)
 	}
-	for _, set := range world.Sets {
+	for _, set := range world.AllSets() {
 		wants.Sets[set.Name] = check.SetWant{Shared: set.Shared, Retains: set.RetainScaled}
 		add := func(member, name string, offset int) {
 			port := uint16(set.Port)
@@ -114,12 +117,14 @@ func wantsOf(world schedule.World) check.Wants {
 		}
 		for ordinal := range set.Replicas {
 			add(strconv.Itoa(ordinal), set.Infix+strconv.Itoa(ordinal), ordinal)
+			wants.Pods = append(wants.Pods, fmt.Sprintf("%s-%d", set.Name, ordinal))
 		}
 		if set.Bootstrap {
 			add(check.Bootstrap, check.Bootstrap, -1)
 		}
 	}
 	for _, plain := range world.Plains {
+		wants.Pods = append(wants.Pods, plain.Pod)
 		wants.Services = append(wants.Services, check.Want{
 			Holder: check.Holder{Name: plain.Name}, Name: plain.Name,
 			Ports: []check.Port{{Protocol: plain.Protocol, Port: uint16(plain.Port)}}, IPv4: true, IPv6: true, Local: plain.Local,
@@ -140,8 +145,8 @@ func changeOf(step schedule.Step) (change check.Change, allowed bool) {
 		return check.Change{Holder: members, Released: true}, !step.Set.RetainDeleted
 	case schedule.DeletePlain:
 		return check.Change{Holder: plain, Released: true}, true
-	case schedule.ClashPlain, schedule.EditPlain: // Either may ask for a port that a neighbour has.
-		return check.Change{Holder: plain}, step.Kind == schedule.ClashPlain || step.Pick%2 != 0
+	case schedule.ClashPlain, schedule.FlapPlain, schedule.EditPlain: // Each may ask for a port that a neighbour has.
+		return check.Change{Holder: plain}, step.Kind != schedule.EditPlain || step.Pick%2 != 0
 	default:
 		return check.Change{}, false
 	}

@@ -100,12 +100,15 @@ func removeIfDead(dir string) error {
 	return nil
 }
 
+// tasksPath, under a node's directory, has a directory for each running container.
+const tasksPath = "run/containerd/io.containerd.runtime.v2.task/k8s.io"
+
 // cgroupsOf returns the cgroups of the containers that a lab's nodes have a record of.
 func cgroupsOf(dir string) []string {
 	var cgroups []string
 	hosts, _ := os.ReadDir(dir)
 	for _, host := range hosts {
-		containers, _ := os.ReadDir(filepath.Join(dir, host.Name(), "run/containerd/io.containerd.runtime.v2.task/k8s.io"))
+		containers, _ := os.ReadDir(filepath.Join(dir, host.Name(), tasksPath))
 		for _, container := range containers {
 			cgroups = append(cgroups, cgroupsNamed("k8s.io/"+container.Name())...)
 		}

@@ -7,8 +7,15 @@ import (
 	"time"
 )
 
-// skew is how far apart the checker's watch and a healthy kube-proxy's rules may be, on a busy machine.
-const skew = 3 * time.Second
+const (
+	// watchLag is how much later than kube-proxy the checker may learn of a change.
+	watchLag = time.Second
+	// However good their excuses, at most so many answers in a thousand may come from another pod.
+	// A run with fewer than leastAnswers is held to the number for that many, as one shift of ports causes dozens.
+	excusesPerThousand, leastAnswers = 15, 10_000
+	// However many the faults, at least one dial in so many must be answered.
+	dialsPerAnswer = 3
+)
 
 // tenure is a time for which a Service had a socket.
 type tenure struct {
@@ -17,6 +24,9 @@ type tenure struct {
 	from, until time.Time
 	// edited says that it ended by an edit of the Service's ports.
 	edited bool
+	// synced is the end of the first reading, after until, from which on no kube-proxy led the socket to the Service.
+	// It is zero until there has been such a reading.
+	synced time.Time
 }
 
 func (t *tenure) overlaps(from, until time.Time) bool {
@@ -71,26 +81,49 @@ func (c *Checker) Serves(holder Holder, pod string) bool {
 	return pod == holder.String()
 }
 
+// Route is a rule by which kube-proxy leads a socket to a Service.
+type Route struct {
+	Socket  Socket
+	Service string
+}
+
+// SawRoutes takes in a reading of the rules of all nodes, which took from began to ended.
+func (c *Checker) SawRoutes(began, ended time.Time, routes []Route) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for socket, tenures := range c.tenures {
+		for _, t := range tenures {
+			switch {
+			case slices.Contains(routes, Route{socket, t.service}):
+				t.synced = time.Time{} // A kube-proxy that lags far may write a rule only after the tenure's end.
+			case t.synced.IsZero() && !t.until.IsZero() && t.until.Before(began):
+				t.synced = ended
+			}
+		}
+	}
+}
+
 // Answer is the outcome of one dial.
 type Answer struct {
 	Target
 	Sent, Received time.Time
 	// Pod answered. It is empty if none did.
 	Pod string
-	// Routed names the Services to which some node's kube-proxy led the socket just after an unexpected answer.
-	Routed []string
-	// Ceased says that a further dial, after Routed was read, did not reach Pod: kube-proxy may have caught up just before the reading.
-	Ceased bool
 }
 
-// Tally counts dials.
+// Tally counts dials, and the answers from another pod than the expected one that were excused.
 type Tally struct {
 	Dials, Answers int
-	// AfterEdit counts answers from another pod between an edit of ports and kube-proxy's next sync.
+	// AfterEdit counts answers from a port's previous holder, between an edit of ports and kube-proxy's next sync.
 	AfterEdit int
 	// AfterReuse counts answers from an address's previous holder, whose rules kube-proxy had yet to remove.
 	AfterReuse int
+	// Early counts answers from the socket's next holder, of which kube-proxy learned before the client did.
+	Early int
 }
+
+// Excused counts all excused answers.
+func (t Tally) Excused() int { return t.AfterEdit + t.AfterReuse + t.Early }
 
 // Heard takes in the outcome of a dial.
 func (c *Checker) Heard(answer Answer) {
@@ -105,37 +138,51 @@ func (c *Checker) Heard(answer Answer) {
 	}
 }
 
-// Judge decides on the unexpected answers so far. Call it when the watch has caught up, as the history may explain them.
+// Judge decides on the unexpected answers and the order of the writes so far.
+// Call it when the watches have caught up, as the history may explain them.
 func (c *Checker) Judge() Tally {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	c.writes.judge(&c.found)
 	for _, answer := range c.answers {
 		c.judge(answer)
 	}
 	c.answers = nil
+	if ceiling := max(c.tally.Answers, leastAnswers) * excusesPerThousand / 1000; c.tally.Excused() > ceiling {
+		c.found.add(RightPod, "%d answers came from another pod, and at most %d may be excused", c.tally.Excused(), ceiling)
+	}
+	if c.tally.Dials >= leastAnswers && c.tally.Answers*dialsPerAnswer < c.tally.Dials {
+		c.found.add(Reachable, "only %d of %d dials were answered", c.tally.Answers, c.tally.Dials)
+	}
 	return c.tally
 }
 
+// judge excuses an answer only if the pod's Service was seen to have the socket, or kube-proxy not yet to have dropped it.
+// From the moment that kube-proxy is seen to have synced, only the right pod may answer.
 func (c *Checker) judge(answer Answer) {
 	var former *tenure
 	for _, t := range c.tenures[answer.Socket] {
 		switch {
 		case !c.Serves(t.holder, answer.Pod):
-		case t.overlaps(answer.Sent, answer.Received.Add(skew)):
-			// The socket changed hands under the dial, or has two holders, which checkSockets judges.
-			c.tally.AfterEdit++
+		case t.from.After(answer.Sent) && t.overlaps(answer.Sent, answer.Received.Add(watchLag)):
+			c.tally.Early++
 			return
-		case t.overlaps(answer.Sent.Add(-skew), answer.Sent), t.from.Before(answer.Sent) && (answer.Ceased || slices.Contains(answer.Routed, t.service)):
+		case t.from.After(answer.Sent):
+		case t.synced.IsZero() || answer.Sent.Before(t.synced):
+			// That includes a socket with two holders at once, which checkSockets judges.
 			former = t
 		}
 	}
 	switch {
 	case former == nil:
-		c.found.add(RightPod, "%s answered at %s, which is %s's; kube-proxy led it to %v (%s)",
-			answer.Pod, answer.Socket, answer.Holder, answer.Routed, answer.Sent.Format(time.TimeOnly))
-	case former.edited:
+		c.found.add(RightPod, "%s answered at %s, which is %s's, and no kube-proxy led it there (%s)",
+			answer.Pod, answer.Socket, answer.Holder, answer.Sent.Format(timeFormat))
+	case former.edited || former.until.IsZero():
 		c.tally.AfterEdit++
 	default:
 		c.tally.AfterReuse++
 	}
 }
+
+// timeFormat is that of the journal.
+const timeFormat = "15:04:05.000"

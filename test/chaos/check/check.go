@@ -14,15 +14,24 @@ import (
 // Invariant names something that must hold.
 type Invariant string
 
-// The first three hold at all times, the others once faults stop.
+// These hold at all times.
 const (
-	OneHolder     Invariant = "one-holder"
-	RightPod      Invariant = "right-pod"
-	StableAddress Invariant = "stable-address"
-	Reachable     Invariant = "reachable"
-	OneMAC        Invariant = "one-mac"
-	NoLeak        Invariant = "no-leak"
-	Published     Invariant = "published"
+	OneHolder        Invariant = "one-holder"
+	RightPod         Invariant = "right-pod"
+	StableAddress    Invariant = "stable-address"
+	LedgerFirst      Invariant = "ledger-first"
+	ConditionalWrite Invariant = "conditional-write"
+	Unbroken         Invariant = "unbroken"
+	NoExit           Invariant = "no-exit"
+)
+
+// These hold once faults stop.
+const (
+	Reachable  Invariant = "reachable"
+	OneMAC     Invariant = "one-mac"
+	FreshCache Invariant = "fresh-cache"
+	NoLeak     Invariant = "no-leak"
+	Published  Invariant = "published"
 )
 
 // Violation is a breach of an invariant.
@@ -53,6 +62,7 @@ type Checker struct {
 	tenures map[Socket][]*tenure
 	// used holds every address that has been seen.
 	used    map[netip.Addr]bool
+	writes  writes
 	answers []Answer
 	tally   Tally
 	found   violations
@@ -87,6 +97,9 @@ func (c *Checker) SawService(now time.Time, service Service, deleted bool) {
 	if deleted {
 		c.remove(now, service.Metadata.Name)
 		return
+	}
+	if before := c.services[service.Metadata.Name]; before != nil && before.Metadata.UID == service.Metadata.UID {
+		c.writes.sawUpdate(before.Service, service, &c.found)
 	}
 	c.update(now, now, service)
 	c.checkAddress(service)
@@ -134,9 +147,7 @@ func (c *Checker) update(since, now time.Time, service Service) {
 
 // addedBy returns the ports of the next version that perpod has yet to answer.
 func (t *tracked) addedBy(next Service) (added []Port) {
-	answered := !slices.EqualFunc(t.Status.LoadBalancer.Ingress, next.Status.LoadBalancer.Ingress, func(a, b Ingress) bool {
-		return a.IP == b.IP && slices.Equal(a.Ports, b.Ports)
-	})
+	answered := !slices.EqualFunc(t.Status.LoadBalancer.Ingress, next.Status.LoadBalancer.Ingress, Ingress.equal)
 	for _, port := range next.Spec.Ports {
 		unlisted := slices.ContainsFunc(next.Status.LoadBalancer.Ingress, func(i Ingress) bool { return !slices.Contains(i.Ports, port) })
 		if unlisted || !answered && (slices.Contains(t.added, port) || !slices.Contains(t.Spec.Ports, port)) {
@@ -164,10 +175,25 @@ func (c *Checker) checkSockets() {
 	}
 }
 
-// SawAllocation takes in one version of an entry of the ledger.
-func (c *Checker) SawAllocation(allocation Allocation) {
+// SawAllocation takes in one event of a watch of the ledger.
+func (c *Checker) SawAllocation(allocation Allocation, deleted bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	c.writes.sawAllocation(allocation, deleted)
+	c.checkPorts(allocation)
+}
+
+// SawLedger takes in a list of the whole ledger, which may have changed in any way since the watch broke.
+func (c *Checker) SawLedger(list Metadata, ledger []Allocation) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.writes.sawLedger(list, ledger)
+	for _, allocation := range ledger {
+		c.checkPorts(allocation)
+	}
+}
+
+func (c *Checker) checkPorts(allocation Allocation) {
 	c.used[allocation.Spec.Address] = true
 	holders := map[Port]Holder{}
 	for _, entry := range allocation.Spec.Holders {

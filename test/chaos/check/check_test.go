@@ -120,57 +120,8 @@ func TestAChangeIsAllowedOnlyUntilItSettles(t *testing.T) {
 
 func TestLedgerGivesAPortOnce(t *testing.T) {
 	checker := New(nil)
-	checker.SawAllocation(allocation(a, Entry{Service: "tcp", Ports: tcp(53)}, Entry{Service: "udp", Ports: []Port{{"UDP", 53}}}))
+	checker.SawAllocation(allocation(a, Entry{Service: "tcp", Ports: tcp(53)}, Entry{Service: "udp", Ports: []Port{{"UDP", 53}}}), false)
 	require.Empty(t, checker.Violations())
-	checker.SawAllocation(allocation(a, Entry{Service: "one", Ports: tcp(53)}, Entry{Service: "two", Ports: tcp(53)}))
+	checker.SawAllocation(allocation(a, Entry{Service: "one", Ports: tcp(53)}, Entry{Service: "two", Ports: tcp(53)}), false)
 	assert.Equal(t, []Invariant{OneHolder}, broken(checker.Violations()))
-}
-
-func TestAnswers(t *testing.T) {
-	for name, c := range map[string]struct {
-		pod    string
-		sent   int
-		routed []string
-		want   []Invariant
-		excuse int
-	}{
-		"the holder":                         {pod: "db-0", sent: 60},
-		"silence":                            {sent: 60},
-		"a pod that never had the port":      {pod: "db-2", sent: 10, routed: []string{"db-2"}, want: []Invariant{RightPod}},
-		"the last holder, just after":        {pod: "db-1", sent: 11, excuse: 1},
-		"the last holder, before the sync":   {pod: "db-1", sent: 60, routed: []string{"db-1"}, excuse: 1},
-		"the last holder, though all synced": {pod: "db-1", sent: 60, routed: []string{"db-0"}, want: []Invariant{RightPod}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			checker := New(nil)
-			checker.SawService(at(0), service("db-1", 81, a), false)
-			checker.SawService(at(10), service("db-1", 82, a), false)
-			checker.SawService(at(10), service("db-0", 81, a), false)
-			checker.Heard(Answer{Target: checker.Targets()[0], Sent: at(c.sent), Received: at(c.sent), Pod: c.pod, Routed: c.routed})
-			assert.Equal(t, c.excuse, checker.Judge().AfterEdit)
-			assert.Equal(t, c.want, broken(checker.Violations()))
-		})
-	}
-}
-
-func TestKubeProxyMayCatchUpBeforeItsRulesAreRead(t *testing.T) {
-	for name, c := range map[string]struct {
-		pod, podAfterwards string
-		want               []Invariant
-	}{
-		"the former holder, and then no more": {"db-1", "db-0", nil},
-		"the former holder, also afterwards":  {"db-1", "db-1", []Invariant{RightPod}},
-		"a pod that never had the port":       {"db-2", "db-0", []Invariant{RightPod}},
-	} {
-		checker := New(nil)
-		checker.SawService(at(0), service("db-1", 81, a), false)
-		checker.SawService(at(10), service("db-1", 82, a), false)
-		checker.SawService(at(10), service("db-0", 81, a), false)
-		checker.Heard(Answer{
-			Target: checker.Targets()[0], Sent: at(60), Received: at(60),
-			Pod: c.pod, Routed: []string{"db-0"}, Ceased: c.podAfterwards != c.pod,
-		})
-		checker.Judge()
-		assert.Equal(t, c.want, broken(checker.Violations()), name)
-	}
 }

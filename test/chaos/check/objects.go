@@ -3,6 +3,8 @@ package check
 import (
 	"fmt"
 	"net/netip"
+	"slices"
+	"strconv"
 )
 
 // Metadata is the part of an object's metadata that the checker reads.
@@ -12,6 +14,15 @@ type Metadata struct {
 	ResourceVersion string
 	Generation      int64
 	Labels          map[string]string
+
+	DeletionTimestamp string
+	OwnerReferences   []struct{ UID string }
+}
+
+// Version orders the writes to all objects: the lab has one etcd, and a resourceVersion is its revision.
+func (m Metadata) Version() uint64 {
+	version, _ := strconv.ParseUint(m.ResourceVersion, 10, 64) // An object of a test may have none.
+	return version
 }
 
 // Port is a protocol and a number.
@@ -50,6 +61,8 @@ type Service struct {
 	Spec     struct {
 		Ports                 []Port
 		ExternalTrafficPolicy string
+		IPFamilies            []string
+		Selector              map[string]string
 	}
 	Status struct{ LoadBalancer struct{ Ingress []Ingress } }
 }
@@ -58,6 +71,10 @@ type Service struct {
 type Ingress struct {
 	IP    netip.Addr
 	Ports []Port
+}
+
+func (i Ingress) equal(other Ingress) bool {
+	return i.IP == other.IP && slices.Equal(i.Ports, other.Ports)
 }
 
 // Holder returns whose Service it is.

@@ -2,6 +2,7 @@ package check
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,6 +37,7 @@ func soundScene() *scene {
 			Client:    []netip.Addr{client},
 			Replies:   map[Socket]Reply{db0.Sockets()[0]: {"db-0", client}},
 			Answerers: map[netip.Addr][]string{a: {"n1"}, b: nil},
+			Cached:    map[netip.Addr]string{a: "n1", b: "n3"},
 			Steered:   map[string][]netip.Addr{"n1": {a}},
 		},
 	}
@@ -44,7 +46,7 @@ func soundScene() *scene {
 func (s *scene) judge() []Invariant {
 	checker := New(nil)
 	checker.SawServices(origin, origin, []Service{service("db-0", 80, a), service("db-1", 80, b)})
-	return broken(append(checker.AtRest(s.Wants, s.objects), checker.OnWire(s.objects, s.Wire)...))
+	return broken(slices.Concat(checker.AtRest(s.Wants, s.objects), checker.InTraffic(s.objects, s.Wire), checker.OnWire(s.objects, s.Wire)))
 }
 
 func (s *scene) add(service Service) { s.objects.Services = append(s.objects.Services, service) }
@@ -71,6 +73,7 @@ func TestAtRest(t *testing.T) {
 		"the wrong pod":           {func(s *scene) { s.Replies[socket] = Reply{"db-1", client} }, RightPod},
 		"two MACs":                {func(s *scene) { s.Answerers[a] = []string{"n1", "n2"} }, OneMAC},
 		"no MAC":                  {func(s *scene) { s.Answerers[a] = nil }, OneMAC},
+		"a stale ARP cache":       {func(s *scene) { s.Cached[a] = "n2" }, FreshCache},
 		"not in the ledger":       {func(s *scene) { s.objects.Ledger = s.objects.Ledger[1:] }, OneHolder},
 		"a port still doubled":    {func(s *scene) { s.add(service("web", 80, a)) }, OneHolder},
 		"Dedicated and together":  {func(s *scene) { s.add(service("db-1", 81, a)) }, OneHolder},

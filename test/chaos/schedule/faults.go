@@ -22,6 +22,7 @@ const (
 	DeletePerPodService Kind = "delete-perpodservice"
 
 	EditPlain   Kind = "edit-plain-service"
+	FlapPlain   Kind = "flap-plain-service"
 	ClashPlain  Kind = "clash-plain-service"
 	DeletePlain Kind = "delete-plain-service"
 
@@ -52,7 +53,7 @@ const (
 var weights = map[Kind]int{
 	Scale: 14, EditPorts: 9, EditPolicy: 4, EditLabel: 2, Rename: 4, ChangePool: 2,
 	DeletePod: 7, DeleteService: 10, DeletePerPodService: 3,
-	EditPlain: 5, ClashPlain: 4, DeletePlain: 4, EditPool: 6, DeletePool: 2,
+	EditPlain: 4, FlapPlain: 3, ClashPlain: 4, DeletePlain: 4, EditPool: 6, DeletePool: 2,
 	KillController: 2, PauseController: 2, ReplaceController: 2, KillSpeaker: 3, PauseSpeaker: 4, ReplaceSpeaker: 2,
 	CutCable: 3, PartitionPeers: 3, PartitionAPI: 2, LoseFrames: 2, RestartAPIServer: 1,
 }
@@ -65,7 +66,7 @@ func (p *planner) plan(kind Kind) bool {
 	step := Step{Kind: kind, Target: *one(p, Nodes), Pick: p.random.IntN(60)}
 	controller := *one(p, []string{Leader, Leader, Leader, Standby})
 	switch kind {
-	case EditPlain, ClashPlain, DeletePlain:
+	case EditPlain, FlapPlain, ClashPlain, DeletePlain:
 		return p.planPlain(step)
 	case EditPool, DeletePool:
 		return p.planPool(step)
@@ -141,6 +142,10 @@ func (p *planner) planPlain(step Step) bool {
 	switch {
 	case !p.free(plain.Name):
 		return false
+	case step.Kind == FlapPlain:
+		step.Plain = new(*plain)
+		p.add(step)
+		return true
 	case step.Kind == DeletePlain:
 		step.Plain = new(*plain)
 	case step.Kind == ClashPlain:
@@ -152,7 +157,7 @@ func (p *planner) planPlain(step Step) bool {
 		if step.Pick%2 == 0 {
 			plain.Local = !plain.Local
 		} else {
-			plain.Port ^= 1 << 13
+			*plain = plain.OnOtherPort()
 		}
 		step.Plain = new(*plain)
 		p.add(step)

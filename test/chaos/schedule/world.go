@@ -32,6 +32,12 @@ type Plain struct {
 	Local    bool
 }
 
+// OnOtherPort returns the Service on the other of the two ports that it takes turns with.
+func (p Plain) OnOtherPort() Plain {
+	p.Port ^= 1 << 13
+	return p
+}
+
 // Pool is an AddressPool.
 type Pool struct {
 	Name string
@@ -54,10 +60,15 @@ var Nodes = []string{"n1", "n2", "n3"}
 
 // World is everything that the users have asked for.
 type World struct {
-	Sets   []Set
-	Plains []Plain
-	Pools  []Pool
+	Sets []Set
+	// Bystanders are sets whose objects and pods no fault touches. So nothing excuses a broken connection to one of their pods.
+	Bystanders []Set
+	Plains     []Plain
+	Pools      []Pool
 }
+
+// AllSets returns the sets and the bystanders.
+func (w World) AllSets() []Set { return slices.Concat(w.Sets, w.Bystanders) }
 
 // Start returns the world before the first fault.
 func Start() World {
@@ -72,6 +83,12 @@ func Start() World {
 			},
 			{Name: "relay", Replicas: 2, Most: 3, Shared: true, IPv6: true, RetainDeleted: true, Pool: "west", Port: 6000},
 		},
+		Bystanders: []Set{
+			{Name: "cache", Replicas: 2, IPv4: true, IPv6: true, Pool: "west", Port: 7000},
+			{Name: "mail", Replicas: 1, Local: true, IPv4: true, IPv6: true, Pool: "west", Port: 7000},
+			{Name: "queue", Replicas: 3, Shared: true, IPv4: true, IPv6: true, Pool: "east", Port: 7000},
+			{Name: "store", Replicas: 3, Shared: true, Local: true, IPv4: true, IPv6: true, Pool: "east", Port: 7000},
+		},
 		Plains: []Plain{
 			{Name: "dns-tcp", Pod: Backend + "-0", Protocol: "TCP", Port: 53},
 			{Name: "dns-udp", Pod: Backend + "-1", Protocol: "UDP", Port: 53, Local: true},
@@ -83,5 +100,5 @@ func Start() World {
 }
 
 func (w World) clone() World {
-	return World{Sets: slices.Clone(w.Sets), Plains: slices.Clone(w.Plains), Pools: slices.Clone(w.Pools)}
+	return World{Sets: slices.Clone(w.Sets), Bystanders: w.Bystanders, Plains: slices.Clone(w.Plains), Pools: slices.Clone(w.Pools)}
 }

@@ -125,7 +125,8 @@ func (f *flow) run(ctx context.Context) {
 		_, _ = rand.Read(block)
 		start := time.Now()
 		if err := exchange(block, start.Add(lab.Patience)); err != nil {
-			f.err.Store(new(fmt.Errorf("%s connection to %s: %w", f.conn.RemoteAddr().Network(), f.pod, err)))
+			to, now := f.conn.RemoteAddr(), time.Now().Format("15:04:05.000")
+			f.err.Store(new(fmt.Errorf("%s connection to %s at %s, at %s: %w", to.Network(), f.pod, to, now, err)))
 			return
 		}
 		f.stall = max(f.stall, time.Since(start))

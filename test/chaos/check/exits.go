@@ -1,0 +1,121 @@
+package check
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	killedCode = 128 + 9
+	// aftermath is how long after an outage a controller may still exit of it: TCP backs off, and the Lease runs out.
+	aftermath = 20 * time.Second
+)
+
+// Exit is the end of a controller's or speaker's process.
+type Exit struct {
+	Node, Pod, Container string
+	Code                 int
+	At                   time.Time
+	// Log is all that the process printed.
+	Log string
+}
+
+// Outage is a fault that may keep a controller from the API server.
+type Outage struct {
+	// Node is where it strikes. If it is empty, it strikes everywhere.
+	Node string
+	// Until is zero while it lasts.
+	From, Until time.Time
+}
+
+// Exits tells the exits that a fault explains from those that none does. Its methods may be called concurrently.
+type Exits struct {
+	mutex sync.Mutex
+	// killed has the IDs of containers, and deleted the names of pods.
+	killed, deleted []string
+	outages         map[string][]Outage
+}
+
+// NewExits returns an Exits that knows of no fault.
+func NewExits() *Exits { return &Exits{outages: map[string][]Outage{}} }
+
+// Killing tells of a container that is about to get SIGKILL.
+func (e *Exits) Killing(container string) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.killed = append(e.killed, container)
+}
+
+// Deleting tells of a pod that is about to be deleted.
+func (e *Exits) Deleting(pod string) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.deleted = append(e.deleted, pod)
+}
+
+// BeginOutage tells of an outage, which lasts until EndOutage is called with the same key.
+func (e *Exits) BeginOutage(key, node string, now time.Time) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.outages[key] = append(e.outages[key], Outage{Node: node, From: now})
+}
+
+// EndOutage ends the latest outage with the key.
+func (e *Exits) EndOutage(key string, now time.Time) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if outages := e.outages[key]; len(outages) > 0 && outages[len(outages)-1].Until.IsZero() {
+		outages[len(outages)-1].Until = now
+	}
+}
+
+// Judge returns a violation for each exit that no fault explains.
+func (e *Exits) Judge(exits []Exit) []Violation {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	var found violations
+	for _, exit := range exits {
+		if !e.explain(exit) {
+			const lastWords = 1500
+			found.add(NoExit, "%s on %s exited with the code %d at %s, which no fault explains:\n%s",
+				exit.Pod, exit.Node, exit.Code, exit.At.Format(timeFormat), exit.Log[max(0, len(exit.Log)-lastWords):])
+		}
+	}
+	return found
+}
+
+func (e *Exits) explain(exit Exit) bool {
+	deleted := slices.Contains(e.deleted, exit.Pod)
+	switch {
+	case exit.Code == killedCode:
+		return slices.Contains(e.killed, exit.Container)
+	case exit.Code == 0:
+		return deleted
+	case exit.Log == "":
+		// SIGTERM ends a Go program that has yet to reach main.
+		return deleted
+	case exit.Code == 1 && strings.HasPrefix(exit.Pod, "perpod-controller-"):
+		return lostTheAPI(exit.Log) && e.duringOutage(exit)
+	}
+	return false
+}
+
+// lostTheAPI says whether a controller's last words are that it lost its Lease, or could not reach the API server when it started.
+func lostTheAPI(log string) bool {
+	_, lastWords, _ := strings.Cut(log, " Error: ")
+	return strings.HasPrefix(lastWords, "leader election lost") || strings.Contains(lastWords, "failed to get server groups")
+}
+
+func (e *Exits) duringOutage(exit Exit) bool {
+	for _, outages := range e.outages {
+		for _, outage := range outages {
+			here := outage.Node == "" || outage.Node == exit.Node
+			if here && outage.From.Before(exit.At) && (outage.Until.IsZero() || exit.At.Sub(outage.Until) < aftermath) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+
+	"github.com/perpod/perpod/test/chaos/check"
+	"github.com/perpod/perpod/test/chaos/schedule"
+	"github.com/perpod/perpod/test/lab/traffic"
+)
+
+var bystanders = schedule.Start().Bystanders
+
+func isBystander(target check.Target) bool {
+	return slices.ContainsFunc(bystanders, func(set schedule.Set) bool { return set.Name == target.Holder.Set })
+}
+
+// hold opens a TCP connection and a UDP flow to each address and port of the bystanders, and keeps them busy.
+func (r *run) hold(ctx context.Context) (err error) {
+	var endpoints []string
+	for _, target := range r.checker.Targets() {
+		if isBystander(target) && target.Socket.Protocol == "TCP" {
+			endpoints = append(endpoints, target.Socket.Endpoint().String())
+		}
+	}
+	r.held, err = traffic.Hold(ctx, r.lab.Client, traffic.Options{Endpoints: endpoints, TCP: len(endpoints), UDP: len(endpoints)})
+	return err
+}
+
+// checkHeld waits until every held connection has carried data again.
+func (r *run) checkHeld(ctx context.Context) error {
+	if r.held == nil {
+		return nil
+	}
+	return asBroken(r.held.AwaitProgress(ctx))
+}
+
+// release closes the held connections.
+func (r *run) release() error {
+	report, err := r.held.Close()
+	r.held = nil
+	log.Printf("Held through every fault: %s", report)
+	return asBroken(err)
+}
+
+func asBroken(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", check.Unbroken, err)
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/perpod/perpod/test/chaos/check"
+	"github.com/perpod/perpod/test/chaos/schedule"
+)
+
+const (
+	restoreGrace = 5 * time.Second
+	holdDown     = time.Second
+	// allowance is how long perpod may take to recover: a killed leader's Lease runs out, its successor waits for the
+	// Services that it never saw, and a node that was cut off again and again is held down for 8 times the hold-down.
+	allowance = 10*time.Second + restoreGrace + 8*holdDown
+	// After the API server's restart, kube-controller-manager may leave an EndpointSlice stale until it restarts too.
+	// It catches up by itself within its longest back-off, which is this.
+	slicePatience = 30 * time.Second
+	// sampleGap is the pause between two samples. A clean one takes a second itself.
+	sampleGap = 300 * time.Millisecond
+)
+
+// rest waits until the cluster has become the given world, and judges all that has happened.
+func (r *run) rest(ctx context.Context, after string, world schedule.World) error {
+	r.journal.Printf("REST after %s", after)
+	start := time.Now()
+	failures := []error{r.converge(ctx, wantsOf(world))}
+	if failures[0] == nil {
+		failures = append(failures, r.checkHeld(ctx))
+	}
+	tally := r.checker.Judge()
+	failures = append(failures, joined(r.checker.Violations()), r.judgeExits())
+	if err := errors.Join(failures...); err != nil {
+		return fmt.Errorf("after %s:\n%w", after, err)
+	}
+	r.checker.Settle()
+	log.Printf("Sound %.0f s after %s; so far %d faults, and %d answers to %d dials, of which %d are excused",
+		time.Since(start).Seconds(), after, r.total(), tally.Answers, tally.Dials, tally.Excused())
+	return nil
+}
+
+func joined(violations []check.Violation) (err error) {
+	for _, violation := range violations {
+		err = errors.Join(err, violation)
+	}
+	return err
+}
+
+// converge samples the cluster until several samples in a row are clean, or returns what is amiss when time is up.
+func (r *run) converge(ctx context.Context, wants check.Wants) error {
+	recovery := check.Recovery{Allowance: allowance, Patience: r.patience, Start: time.Now()}
+	staleSince := map[string]time.Time{}
+	for {
+		began := time.Now()
+		objects, amiss := r.inspect(ctx, wants)
+		var lag []string
+		if amiss != nil {
+			var err error
+			if lag, err = r.kubernetesLag(ctx, wants, objects, staleSince); err != nil {
+				return errors.Join(amiss, err)
+			}
+			r.journal.Printf("waiting, %.0f s since Kubernetes lagged: %.300q; Kubernetes: %q",
+				began.Sub(recovery.Since()).Abs().Seconds(), amiss, lag[:min(len(lag), 3)])
+		}
+		switch recovery.Take(check.Sample{Began: began, Ended: time.Now(), Clean: amiss == nil, Lagging: len(lag) > 0}) {
+		case check.Recovered:
+			return nil
+		case check.TooSlow:
+			return errors.Join(amiss, fmt.Errorf("that is %.0f s after the faults, and Kubernetes has yet to do: %q",
+				began.Sub(recovery.Start).Seconds(), lag))
+		case check.Pending:
+		}
+		if len(r.checker.Violations()) > 0 {
+			return amiss
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(sampleGap):
+		}
+	}
+}
+
+// inspect takes one sample. Each stage is reached only if the one before finds nothing, as each costs more.
+func (r *run) inspect(ctx context.Context, wants check.Wants) (check.Objects, error) {
+	objects, err := r.api.objects(ctx)
+	if err != nil {
+		return objects, err
+	}
+	found := r.checker.AtRest(wants, objects)
+	if slices.ContainsFunc(found, func(v check.Violation) bool { return v.Invariant != check.Published }) {
+		return objects, joined(found)
+	}
+	if traffic := r.checker.InTraffic(objects, r.dialAll(ctx, objects)); len(traffic) > 0 {
+		return objects, joined(append(traffic, found...))
+	}
+	wire, err := r.survey(ctx)
+	if err != nil {
+		return objects, err
+	}
+	return objects, joined(append(r.checker.OnWire(objects, wire), found...))
+}
+
+// kubernetesLag lists what Kubernetes has yet to do. It restarts kube-controller-manager if the EndpointSlices of one
+// Service have stayed stale for too long; staleSince keeps the times from one call to the next.
+func (r *run) kubernetesLag(ctx context.Context, wants check.Wants, objects check.Objects, staleSince map[string]time.Time) ([]string, error) {
+	kubernetes, err := r.api.kubernetes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if kubernetes.Proxies, err = r.readProxies(ctx); err != nil {
+		return nil, err
+	}
+	if name := longStale(staleSince, kubernetes.StaleSlices(objects), time.Now()); name != "" {
+		log.Printf("Restarting kube-controller-manager, which has left the EndpointSlices of %s stale for %s", name, slicePatience)
+		clear(staleSince)
+		err = r.lab.RestartControllerManager(ctx)
+	}
+	return kubernetes.Lag(wants, objects), err
+}
+
+// longStale brings the times up to date, and returns a Service whose EndpointSlices have been stale for too long, if there is one.
+func longStale(since map[string]time.Time, stale []string, now time.Time) string {
+	maps.DeleteFunc(since, func(name string, _ time.Time) bool { return !slices.Contains(stale, name) })
+	for _, name := range stale {
+		if since[name].IsZero() {
+			since[name] = now
+		} else if now.Sub(since[name]) > slicePatience {
+			return name
+		}
+	}
+	return ""
+}
