@@ -50,7 +50,21 @@ func Root() (string, error) {
 // Program compiles a main package, given relative to the checkout, and returns the path of the static binary.
 // That path is the same each time, which spares the linker when nothing has changed.
 func Program(ctx context.Context, pkg string, platform Platform, linkerFlags ...string) (string, error) {
-	root, err := Root()
+	return Checkout.program(ctx, pkg, platform, linkerFlags...)
+}
+
+// Perpod compiles the checkout's perpod, stamped with a version, and returns the path of the binary.
+func Perpod(ctx context.Context, platform Platform, version string) (string, error) {
+	return Checkout.Perpod(ctx, platform, version)
+}
+
+// Image returns the image of the checkout's perpod.
+func Image(ctx context.Context, architecture, version string) (v1.Image, error) {
+	return Checkout.Image(ctx, architecture, version)
+}
+
+func (s Source) program(ctx context.Context, pkg string, platform Platform, linkerFlags ...string) (string, error) {
+	root, err := s.Dir(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -75,13 +89,13 @@ func Program(ctx context.Context, pkg string, platform Platform, linkerFlags ...
 }
 
 // Perpod compiles perpod, stamped with a version, and returns the path of the binary.
-func Perpod(ctx context.Context, platform Platform, version string) (string, error) {
-	return Program(ctx, ".", platform, "-X", "github.com/perpod/perpod/internal/cli.version="+version)
+func (s Source) Perpod(ctx context.Context, platform Platform, version string) (string, error) {
+	return s.program(ctx, ".", platform, "-X", "github.com/perpod/perpod/internal/cli.version="+version)
 }
 
 // Image returns perpod's image, which holds the binary and nothing else.
-func Image(ctx context.Context, architecture, version string) (v1.Image, error) {
-	binary, err := Perpod(ctx, Platform{"linux", architecture}, version)
+func (s Source) Image(ctx context.Context, architecture, version string) (v1.Image, error) {
+	binary, err := s.Perpod(ctx, Platform{"linux", architecture}, version)
 	if err != nil {
 		return nil, err
 	}

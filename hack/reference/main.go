@@ -1,5 +1,7 @@
 // Command reference writes the manual's two reference pages: docs/api.md from the CRDs, and docs/reference.md from
 // the source's comments and the binary's help. With --check it writes nothing, and fails if a page is out of date.
+//
+// With --list it prints the names that users depend on instead, one a line. docs/compatibility.md says what for.
 package main
 
 import (
@@ -15,33 +17,56 @@ import (
 
 func main() {
 	check := flag.Bool("check", false, "write nothing, and fail if a page is out of date")
+	list := flag.Bool("list", false, "write nothing, and print every flag, metric, key and exported name of the api package")
+	commit := flag.String("commit", "", "with --list, read this commit instead of the checkout")
 	flag.Parse()
-	if err := run(context.Background(), *check); err != nil {
+	var err error
+	if *list {
+		err = printList(context.Background(), build.Source(*commit))
+	} else {
+		err = writePages(context.Background(), *check)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, check bool) error {
-	root, err := build.Root()
+// readProduct changes to the top directory of a source, and reads its Go files and its binary's help.
+func readProduct(ctx context.Context, from build.Source) (*source, []command, error) {
+	binary, err := from.Perpod(ctx, build.Native, from.Version())
 	if err != nil {
-		return err
+		return nil, nil, err
+	}
+	commands, err := readCommands(ctx, binary)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := from.Dir(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := os.Chdir(root); err != nil {
+		return nil, nil, err
+	}
+	source, err := readSource("api", "controllers", "speaker", "internal/cli")
+	return source, commands, err
+}
+
+func writePages(ctx context.Context, check bool) error {
+	source, commands, err := readProduct(ctx, build.Checkout)
+	if err != nil {
 		return err
 	}
 	api := newPage("API reference", "Every field of `perpod.io/v1alpha1`. `kubectl explain perpodservice.spec` shows the same in a terminal.\n"+
 		"Annotations, conditions, flags and metrics are in the [reference](reference.md).")
 	reference := newPage("Reference", "Every annotation, label, condition, reason, flag and metric. Fields are in the [API reference](api.md).")
 
-	source, err := readSource("api", "controllers", "speaker", "internal/cli")
-	if err != nil {
-		return err
-	}
 	source.writeKeys(reference)
 	source.writeReasons(reference)
 	source.writeMetrics(reference)
-	if err := errors.Join(writeFlags(ctx, reference), writeKinds(api)); err != nil {
+	writeFlags(reference, commands)
+	if err := writeKinds(api); err != nil {
 		return err
 	}
 	return errors.Join(settle("docs/api.md", api.bytes(), check), settle("docs/reference.md", reference.bytes(), check))

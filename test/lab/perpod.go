@@ -50,6 +50,13 @@ type Flag struct {
 	Text      string
 }
 
+// Patch is a change to a component's Deployment or DaemonSet.
+type Patch struct {
+	Component Component
+	// Operation is one operation of a JSON patch, such as {op: add, path: /spec/paused, value: true}.
+	Operation string
+}
+
 // Install builds perpod's image from the checkout, gives it to the nodes, and calls Deploy. Pods of an earlier
 // build are replaced. A lab without nodes gets the manifests, CRDs included, but runs nothing.
 func (l *Lab) Install(ctx context.Context, flags ...Flag) error {
@@ -65,14 +72,12 @@ func (l *Lab) Install(ctx context.Context, flags ...Flag) error {
 
 // Deploy applies config/default with the given flags, and no others, and waits until perpod is ready.
 func (l *Lab) Deploy(ctx context.Context, flags ...Flag) error {
-	overlay, err := l.writeOverlay(flags)
-	if err != nil {
-		return err
+	var patches []Patch
+	for _, flag := range flags {
+		operation := fmt.Sprintf("{op: add, path: /spec/template/spec/containers/0/args/-, value: %q}", flag.Text)
+		patches = append(patches, Patch{flag.Component, operation})
 	}
-	if _, err := l.Kubectl(ctx, "apply", "--kustomize", overlay); err != nil {
-		return err
-	}
-	if _, err := l.Kubectl(ctx, "wait", "--for=condition=Established", "crd", "--selector=app.kubernetes.io/name=perpod"); err != nil {
+	if err := l.ApplyDefault(ctx, patches...); err != nil {
 		return err
 	}
 	if len(l.Nodes) == 0 {
@@ -84,7 +89,20 @@ func (l *Lab) Deploy(ctx context.Context, flags ...Flag) error {
 	return nil
 }
 
-func (l *Lab) writeOverlay(flags []Flag) (string, error) {
+// ApplyDefault applies config/default with the given patches. It waits for the CRDs, but not for the pods.
+func (l *Lab) ApplyDefault(ctx context.Context, patches ...Patch) error {
+	overlay, err := l.writeOverlay(patches)
+	if err != nil {
+		return err
+	}
+	if _, err := l.Kubectl(ctx, "apply", "--kustomize", overlay); err != nil {
+		return err
+	}
+	_, err = l.Kubectl(ctx, "wait", "--for=condition=Established", "crd", "--selector=app.kubernetes.io/name=perpod")
+	return err
+}
+
+func (l *Lab) writeOverlay(patches []Patch) (string, error) {
 	root, err := build.Root()
 	if err != nil {
 		return "", err
@@ -95,11 +113,21 @@ func (l *Lab) writeOverlay(flags []Flag) (string, error) {
 		return "", err
 	}
 	text := fmt.Appendf(nil, "resources: [%q]\npatches:\n", base)
-	for _, flag := range flags {
-		text = fmt.Appendf(text, "- target: {kind: Deployment|DaemonSet, name: %s}\n  patch: %q\n", flag.Component.Key().Name,
-			fmt.Sprintf("- {op: add, path: /spec/template/spec/containers/0/args/-, value: %q}", flag.Text))
+	for _, patch := range patches {
+		text = fmt.Appendf(text, "- target: {kind: Deployment|DaemonSet, name: %s}\n  patch: %q\n",
+			patch.Component.Key().Name, "- "+patch.Operation)
 	}
 	return dir, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "kustomization.yaml"), text, 0o644))
+}
+
+// LoadBuild builds perpod's image from a source and gives it to the nodes, tagged with the source's version.
+// It leaves running pods alone.
+func (l *Lab) LoadBuild(ctx context.Context, source build.Source) error {
+	made, err := source.Image(ctx, runtime.GOARCH, source.Version())
+	if err != nil {
+		return err
+	}
+	return l.load(ctx, source.Reference(), made)
 }
 
 func (l *Lab) loadPerpod(ctx context.Context) error {
