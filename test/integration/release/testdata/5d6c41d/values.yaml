@@ -1,0 +1,59 @@
+image:
+  repository: localhost/perpod
+  # The default is the chart's appVersion. A digest may follow, as in v0.1.0@sha256:….
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+crds:
+  # Install the CRDs, and upgrade them with the release.
+  install: true
+  # Leave them when the release is uninstalled. Deleting them deletes every pool,
+  # every PerPodService with its Services, and the record of who holds which address.
+  keep: true
+
+monitoring:
+  # Add a ServiceMonitor and alert rules. The Prometheus Operator's CRDs must be installed.
+  enabled: false
+  # Labels by which your Prometheus selects them.
+  labels: {}
+
+controller:
+  replicas: 2
+  # Also serve LoadBalancer Services that have no class.
+  defaultClass: false
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+
+speaker:
+  # Forward each port of a shared address to its pod's node in the kernel.
+  steering: true
+  # Grant NET_ADMIN, which only steering needs. On an installation that has steered, turn steering
+  # off first and withhold this in a second upgrade: removing the rules takes the capability too.
+  netAdmin: true
+  # Unset, these three are the speaker's own defaults; see `perpod speaker --help`.
+  beatInterval: null
+  beatMisses: null
+  holdDown: null
+  # These ports are opened on every node.
+  metricsPort: 7572
+  healthPort: 7573
+  extraArgs: []
+  # Set no CPU limit: throttling would delay the beats.
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+  - operator: Exists
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
