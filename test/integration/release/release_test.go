@@ -1,0 +1,77 @@
+// Package release holds today's perpod to what each release promised. It needs neither root nor the git history.
+//
+// testdata has a directory for each release, which test/upgrade/capture wrote and which never changes.
+// If a test here fails, change the product. docs/compatibility.md has the details.
+package release
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/perpod/perpod/hack/build"
+	"github.com/perpod/perpod/test/lab/programs"
+)
+
+const checkout = "../../.."
+
+// release is the directory of one release's fixtures.
+type release string
+
+func forEachRelease(t *testing.T, test func(*testing.T, release)) {
+	t.Parallel()
+	dirs, err := filepath.Glob("testdata/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, dirs)
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, release(dir)) })
+	}
+}
+
+func (r release) path(name string) string { return filepath.Join(string(r), name) }
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+// documents splits YAML that a program wrote.
+func documents(text string) []string { return strings.Split(text, "\n---\n") }
+
+// decodeKind decodes the documents of one kind, and passes over the others.
+func decodeKind[T any](t *testing.T, text, kind string) (objects []T) {
+	t.Helper()
+	for _, document := range documents(text) {
+		var header metav1.TypeMeta
+		require.NoError(t, yaml.Unmarshal([]byte(document), &header))
+		if header.Kind == kind {
+			var object T
+			require.NoError(t, yaml.Unmarshal([]byte(document), &object))
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+func output(t *testing.T, command *exec.Cmd) string {
+	t.Helper()
+	text, err := programs.Output(command)
+	require.NoError(t, err)
+	return text
+}
+
+// todaysBinary builds the checkout's perpod and returns its path.
+func todaysBinary(t *testing.T) string {
+	t.Helper()
+	binary, err := build.Perpod(t.Context(), build.Native, build.DevVersion)
+	require.NoError(t, err)
+	return binary
+}
