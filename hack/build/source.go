@@ -37,7 +37,7 @@ func (s Source) Dir(ctx context.Context) (string, error) {
 	}
 	hash, err := programs.Output(exec.CommandContext(ctx, "git", "-C", root, "rev-parse", "--verify", string(s)+"^{commit}"))
 	if err != nil {
-		return "", fmt.Errorf("%w: cannot find the commit %s (in a shallow clone, run git fetch --unshallow): %w", ErrNoHistory, s, err)
+		return "", fmt.Errorf("%w: no commit %s (in a shallow clone, run git fetch --unshallow): %w", ErrNoHistory, s, err)
 	}
 	hash = strings.TrimSpace(hash)
 	cache, err := programs.CacheDir()

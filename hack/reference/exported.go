@@ -18,7 +18,8 @@ const apiPrefix = "github.com/perpod/perpod/api/"
 
 // listExported describes what a Go program can use of the packages under api, as the compiler sees them.
 func listExported(ctx context.Context) (lines []string, err error) {
-	listed, err := programs.Output(exec.CommandContext(ctx, "go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}", "./api/..."))
+	list := exec.CommandContext(ctx, "go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}", "./api/...")
+	listed, err := programs.Output(list)
 	if err != nil {
 		return nil, err
 	}

@@ -37,16 +37,16 @@ func (c *cluster) checkBuilds(ctx context.Context) error {
 	}
 	var errs []error
 	for _, pod := range controllers {
-		errs = append(errs, c.checkBuild(&pod, c.controller))
+		errs = append(errs, checkBuild(&pod, c.controller))
 	}
 	for _, pod := range speakers {
-		errs = append(errs, c.checkBuild(&pod, c.speakers[pod.Spec.NodeName]))
+		errs = append(errs, checkBuild(&pod, c.speakers[pod.Spec.NodeName]))
 	}
 	return errors.Join(errs...)
 }
 
 // checkBuild goes by the image that the container runtime reports, not by the one that the manifest asks for.
-func (c *cluster) checkBuild(pod *corev1.Pod, want build.Source) error {
+func checkBuild(pod *corev1.Pod, want build.Source) error {
 	containers := pod.Status.ContainerStatuses
 	if pod.DeletionTimestamp != nil || len(containers) == 0 || !containers[0].Ready {
 		return fmt.Errorf("%s is not ready", pod.Name)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,7 +67,7 @@ func (c *cluster) awaitReleasedMetrics() {
 	require.NoError(c.t, err)
 	names, err := os.ReadFile(filepath.Join(dir, string(c.release), "names.txt"))
 	require.NoError(c.t, err)
-	missing := slices.DeleteFunc(strings.Split(string(names), "\n"), func(line string) bool { return !strings.HasPrefix(line, "metric ") })
+	missing := regexp.MustCompile(`(?m)^metric .*$`).FindAllString(string(names), -1)
 	require.NotEmpty(c.t, missing)
 
 	c.await("the released metrics", func(ctx context.Context) error {

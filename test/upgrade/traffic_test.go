@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"net/netip"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,9 @@ import (
 // connectionsToSeveralPods is the number of connections to an endpoint such as a bootstrap.
 // A hash picks the node for each. If two builds hashed differently, some of so many would be sure to break.
 const connectionsToSeveralPods = 6
+
+// intolerableStall is no target of speed. A real client would give up on a connection that is silent for so long.
+const intolerableStall = 15 * time.Second
 
 // endpoint is a port of a Service at which echo servers answer.
 type endpoint struct {
@@ -94,6 +98,7 @@ func (c *cluster) holdConnections() (held []*traffic.Connections) {
 		t.Cleanup(func() {
 			report, err := connections.Close()
 			assert.NoError(t, err)
+			assert.Less(t, report.LongestStall, intolerableStall)
 			t.Logf("%d TCP, %d UDP: %s", options.TCP, options.UDP, report)
 		})
 		held = append(held, connections)

@@ -84,7 +84,8 @@ func forEachRelease(t *testing.T, test func(*testing.T, build.Source)) {
 			if errors.Is(err, build.ErrNoHistory) && os.Getenv("CI") != "true" {
 				t.Skip(err)
 			}
-			require.NoError(t, err, "CI=true allows no skipping")
+			require.NotErrorIs(t, err, build.ErrNoHistory, "CI=true allows no skipping")
+			require.NoError(t, err)
 			test(t, release)
 		})
 	}

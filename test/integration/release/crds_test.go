@@ -64,7 +64,8 @@ func compareSchemas(path string, old, today *schema) (problems []string) {
 		"another format":    today.Format != "" && today.Format != old.Format,
 		"another pattern":   today.Pattern != "" && today.Pattern != old.Pattern,
 		"another default":   !reflect.DeepEqual(old.Default, today.Default),
-		"another list type": !reflect.DeepEqual(old.XListType, today.XListType) || !slices.Equal(old.XListMapKeys, today.XListMapKeys),
+		"another list type": !reflect.DeepEqual(old.XListType, today.XListType),
+		"other list keys":   !slices.Equal(old.XListMapKeys, today.XListMapKeys),
 		"a new required field": slices.ContainsFunc(today.Required, func(name string) bool {
 			return !slices.Contains(old.Required, name)
 		}),

@@ -54,7 +54,6 @@ func TestTodaysControllerTakesOverStoredObjects(t *testing.T) {
 		t.Run("it rewrites nothing", func(t *testing.T) { c.assertNothingRewritten(t, controller) })
 		t.Run("a newcomer gets no retained address", c.assertNewcomerKeptOff)
 		t.Run("returning ordinals get their addresses back", c.assertRetainedReturn)
-		t.Run("it removes only what the release stamped", c.assertStampedRecordRead)
 		t.Run("no address has moved", c.awaitStoredAddresses)
 	})
 }
@@ -70,6 +69,26 @@ func TestAReleasesBackupRestoresEveryAddress(t *testing.T) {
 	})
 }
 
+// The template loses fields before today's controller has ever seen it.
+// Only the release's record in perpod.io/stamped then says that they are perpod's to remove.
+func TestTodaysControllerRemovesWhatAReleaseStamped(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, r release) {
+		c := restore(t, r, inPlace)
+		c.patch(t, &v1alpha1.PerPodService{}, "dedicated",
+			`{"spec": {"serviceTemplate": {"metadata": null, "spec": {"loadBalancerSourceRanges": null}}}}`)
+		c.RunController(t)
+		for _, name := range []string{"dedicated-0", "dedicated-2"} {
+			c.awaitService(t, client.ObjectKey{Namespace: namespace, Name: name}, func(t *assert.CollectT, service *corev1.Service) {
+				assert.NotContains(t, service.Labels, "example.com/team")
+				assert.NotContains(t, service.Annotations, "example.com/tier")
+				assert.Empty(t, service.Spec.LoadBalancerSourceRanges)
+				assert.Equal(t, "kept", service.Annotations["example.com/foreign"])
+			})
+		}
+		c.awaitStoredAddresses(t)
+	})
+}
+
 func (c *cluster) assertNothingRewritten(t *testing.T, controller *testenv.Controller) {
 	// A workload that is younger than the controller shows, once it is served, that the controller has been through the older ones.
 	elsewhere := c.Namespace(t)
@@ -81,7 +100,7 @@ func (c *cluster) assertNothingRewritten(t *testing.T, controller *testenv.Contr
 	require.NotEmpty(t, controller.Writes.Matching("/marker"), "the log of writes is not working")
 	for _, before := range c.restored {
 		after := before.DeepCopy()
-		require.NoError(t, c.Client.Get(t.Context(), client.ObjectKeyFromObject(before), after))
+		assert.NoError(t, c.Client.Get(t.Context(), client.ObjectKeyFromObject(before), after))
 		assert.Equal(t, before.Object, after.Object, describe(before))
 	}
 	// Nor has it made anything new for them. Events say again what is wrong, which does no harm.
@@ -124,20 +143,6 @@ func (c *cluster) assertRetainedReturn(t *testing.T) {
 			if assert.Len(t, service.Status.LoadBalancer.Ingress, 1, name) {
 				assert.Equal(t, address, service.Status.LoadBalancer.Ingress[0].IP, name)
 			}
-		})
-	}
-}
-
-// assertStampedRecordRead takes fields out of the template. Only perpod.io/stamped says that they were perpod's to remove.
-func (c *cluster) assertStampedRecordRead(t *testing.T) {
-	c.patch(t, &v1alpha1.PerPodService{}, "dedicated",
-		`{"spec": {"serviceTemplate": {"metadata": null, "spec": {"loadBalancerSourceRanges": null}}}}`)
-	for _, name := range []string{"dedicated-0", "dedicated-2"} {
-		c.awaitService(t, client.ObjectKey{Namespace: namespace, Name: name}, func(t *assert.CollectT, service *corev1.Service) {
-			assert.NotContains(t, service.Labels, "example.com/team")
-			assert.NotContains(t, service.Annotations, "example.com/tier")
-			assert.Empty(t, service.Spec.LoadBalancerSourceRanges)
-			assert.Equal(t, "kept", service.Annotations["example.com/foreign"])
 		})
 	}
 }

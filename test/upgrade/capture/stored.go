@@ -74,7 +74,9 @@ func trim(object *unstructured.Unstructured) {
 	var unwanted []string
 	switch object.GetKind() {
 	case "Node":
-		unwanted = []string{"allocatable", "capacity", "conditions", "daemonEndpoints", "features", "images", "nodeInfo", "runtimeHandlers"}
+		unwanted = []string{
+			"allocatable", "capacity", "conditions", "daemonEndpoints", "features", "images", "nodeInfo", "runtimeHandlers",
+		}
 	case "StatefulSet":
 		unwanted = []string{"collisionCount", "currentRevision", "updateRevision"}
 	}
