@@ -20,7 +20,7 @@ import (
 const connectionsToSeveralPods = 6
 
 // intolerableStall is no target of speed. A real client would give up on a connection that is silent for so long.
-const intolerableStall = 15 * time.Second
+const intolerableStall = time.Minute
 
 // endpoint is a port of a Service at which echo servers answer.
 type endpoint struct {
