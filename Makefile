@@ -40,12 +40,12 @@ lab: ## Start the cluster LAB with perpod and leave it running, or install the c
 lab-down: ## Stop the cluster LAB (root).
 	@$(AS_ROOT) go run ./test/lab/cmd -name $(LAB) -down
 
-test: ## Run every test, and list those that were skipped for want of root.
+test: ## Run all tests but those of workloads and platforms, and list any that were skipped.
 	@export PERPOD_SKIPPED=$$(mktemp); \
 	$(MAKE) --no-print-directory --keep-going test-e2e test-race; result=$$?; \
 	if [ -s "$$PERPOD_SKIPPED" ]; then \
-		echo; echo 'These tests need root, and did NOT run:'; sort "$$PERPOD_SKIPPED" | sed 's/^/  /'; \
-		echo 'To run them: sudo env "PATH=$$PATH" make test'; \
+		echo; echo 'These tests did NOT run:'; sort "$$PERPOD_SKIPPED" | sed 's/^/  /'; \
+		echo 'Unless another reason is given, they need root: sudo env "PATH=$$PATH" make test'; \
 	fi; \
 	rm -f "$$PERPOD_SKIPPED"; exit $$result
 
