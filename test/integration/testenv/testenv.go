@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -102,6 +103,9 @@ func (e *Env) start(ctx context.Context, options Options) error {
 		return err
 	}
 	e.Config.QPS = -1
+	if err := checkVersion(e.Config); err != nil {
+		return err
+	}
 	e.Kubeconfig = filepath.Join(e.dir, "kubeconfig")
 	if err := os.WriteFile(e.Kubeconfig, plane.KubeConfig, 0o600); err != nil {
 		return err
@@ -121,6 +125,19 @@ func (e *Env) start(ctx context.Context, options Options) error {
 		return e.startControllerManager(ctx)
 	}
 	return nil
+}
+
+// checkVersion keeps a run that is meant for one release of Kubernetes from passing on another.
+func checkVersion(config *rest.Config) error {
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	version, err := server.ServerVersion()
+	if err != nil {
+		return err
+	}
+	return programs.CheckKubernetes(version.GitVersion)
 }
 
 func newPlane(ctx context.Context, options Options) (*envtest.Environment, error) {

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	kubernetesVersion    = "1.34.3"
+	defaultKubernetesVersion = "1.34.3"
+
 	etcdVersion          = "3.6.17"
 	gccVersion           = "16.2.0"
 	helmVersion          = "4.2.0"
@@ -77,6 +78,11 @@ var catalog = map[string]program{
 	},
 	"busybox": {usable: static, sources: []source{debianPackage{name: "busybox-static", bare: true}}},
 
+	// The virtual machine, and what kube-proxy needs for IPVS.
+	"qemu-system-x86_64": debian("qemu-system-x86"),
+	"vmlinuz":            {places: []string{}, sources: []source{debianKernel{"linux-image-amd64"}}},
+	"ipset":              debian("ipset"),
+
 	// Two programs are called arping, with different flags.
 	"arping":       {usable: prints("iputils", "-V"), sources: []source{debianPackage{name: "iputils-arping"}}},
 	"ndisc6":       debian("ndisc6"),
@@ -90,6 +96,9 @@ var catalog = map[string]program{
 var kubernetesServer = program{usable: sameMinor(kubernetesVersion, "--version"), sources: kubernetesSources("kubernetes-server")}
 
 func kubernetesSources(condaName string) []source {
+	if _, err := parseKubernetes(kubernetesVersion); err != nil {
+		return []source{unavailable{err}}
+	}
 	return []source{condaPackage{condaName, kubernetesVersion}, kubernetesRelease{"https://dl.k8s.io/release", kubernetesVersion}}
 }
 
@@ -118,8 +127,11 @@ func atLeast(oldest string, args ...string) func(context.Context, string) bool {
 }
 
 func sameMinor(wanted string, args ...string) func(context.Context, string) bool {
-	want := version.MustParseGeneric(wanted)
 	return func(ctx context.Context, path string) bool {
+		want, err := version.ParseGeneric(wanted)
+		if err != nil {
+			return false
+		}
 		have, err := versionOf(ctx, path, args)
 		return err == nil && have.Major() == want.Major() && have.Minor() == want.Minor()
 	}

@@ -25,10 +25,23 @@ type debianPackage struct {
 func (d debianPackage) key(string) string { return "debian/" + d.name }
 
 func (d debianPackage) install(ctx context.Context, dir, _ string) error {
+	return unpackDebian(ctx, dir, d.name, d.fetch)
+}
+
+func (d debianPackage) fetch(ctx context.Context, apt aptState, archives string) error {
+	_, err := Output(apt.command(ctx, "apt-get", archives, "install", "--download-only", "--reinstall", "--no-install-recommends", d.name))
+	return err
+}
+
+// fetcher downloads packages into the directory archives.
+type fetcher func(ctx context.Context, apt aptState, archives string) error
+
+// unpackDebian unpacks all that fetch downloads into the directory root under dir.
+func unpackDebian(ctx context.Context, dir, name string, fetch fetcher) error {
 	if _, err := exec.LookPath("apt-get"); err != nil {
 		return errors.New("apt-get is not on PATH")
 	}
-	announce("unpacking the Debian package %s", d.name)
+	announce("unpacking the Debian package %s", name)
 	apt := aptState(filepath.Join(filepath.Dir(dir), ".apt"))
 	lock, err := Lock(ctx, string(apt)+".lock")
 	if err != nil {
@@ -37,14 +50,10 @@ func (d debianPackage) install(ctx context.Context, dir, _ string) error {
 	defer lock.Close()
 
 	archives := filepath.Join(dir, "archives")
-	if err := apt.fetch(ctx, d.name, archives); err != nil {
+	if err := apt.download(ctx, archives, fetch); err != nil {
 		return err
 	}
-	files, err := filepath.Glob(filepath.Join(archives, "*.deb"))
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
+	for _, file := range glob(archives, "*.deb") {
 		if _, err := Output(exec.CommandContext(ctx, "dpkg-deb", "--extract", file, filepath.Join(dir, "root"))); err != nil {
 			return err
 		}
@@ -58,26 +67,28 @@ type aptState string
 // refreshed holds the states whose lists this process has fetched. Older lists may name files that are gone.
 var refreshed sync.Map
 
-func (a aptState) fetch(ctx context.Context, name, archives string) error {
-	lists := filepath.Join(string(a), "lists")
-	for _, dir := range []string{lists, archives} {
+func (a aptState) lists() string { return filepath.Join(string(a), "lists") }
+
+func (a aptState) command(ctx context.Context, program, archives string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, program, append([]string{
+		"-qq", "-o", "Debug::NoLocking=true", "-o", "Dir::State::Lists=" + a.lists(), "-o", "Dir::Cache=" + string(a),
+		"-o", "Dir::Cache::pkgcache=pkgcache.bin", "-o", "Dir::Cache::Archives=" + archives,
+	}, args...)...)
+}
+
+// download calls fetch once the lists are fresh.
+func (a aptState) download(ctx context.Context, archives string, fetch fetcher) error {
+	for _, dir := range []string{a.lists(), archives} {
 		if err := os.MkdirAll(filepath.Join(dir, "partial"), 0o755); err != nil {
 			return err
 		}
 	}
-	aptGet := func(args ...string) error {
-		_, err := Output(exec.CommandContext(ctx, "apt-get", append([]string{
-			"-qq", "-o", "Debug::NoLocking=true", "-o", "Dir::State::Lists=" + lists, "-o", "Dir::Cache=" + string(a),
-			"-o", "Dir::Cache::pkgcache=pkgcache.bin", "-o", "Dir::Cache::Archives=" + archives,
-		}, args...)...))
-		return err
-	}
 	var stale error
 	if _, done := refreshed.LoadOrStore(a, true); !done {
 		// One unreachable third-party source fails the update, though the lists that matter have arrived.
-		stale = aptGet("update")
+		_, stale = Output(a.command(ctx, "apt-get", archives, "update"))
 	}
-	if err := aptGet("install", "--download-only", "--reinstall", "--no-install-recommends", name); err != nil {
+	if err := fetch(ctx, a, archives); err != nil {
 		return errors.Join(stale, err)
 	}
 	return nil

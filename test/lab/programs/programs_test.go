@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -101,13 +102,29 @@ func TestInterruptedInstallationIsRedone(t *testing.T) {
 }
 
 func TestPathComesFirstIfItsVersionWillDo(t *testing.T) {
-	for version, usable := range map[string]bool{"1.34.0": true, "1.34.9+vendor": true, "1.29.4": false, "unknown": false} {
+	minor := kubernetesVersion[:strings.LastIndex(kubernetesVersion, ".")]
+	for version, usable := range map[string]bool{minor + ".0": true, minor + ".9+vendor": true, "1.29.4": false, "unknown": false} {
 		s := newSite(t)
 		onPath := filepath.Join(os.Getenv("PATH"), "kubelet")
 		require.NoError(t, os.WriteFile(onPath, []byte(script(version)), 0o755))
 		kubelet, err := s.kubelet.find(t.Context(), "kubelet")
 		require.NoError(t, err)
 		assert.Equal(t, usable, kubelet.Path == onPath, version)
+	}
+}
+
+func TestAServerOfAnotherReleaseIsRefused(t *testing.T) {
+	assert.NoError(t, CheckKubernetes("v"+kubernetesVersion+"+vendor"))
+	assert.ErrorContains(t, CheckKubernetes("v1.29.4"), "meant for Kubernetes "+kubernetesVersion)
+	assert.Error(t, CheckKubernetes(""))
+}
+
+func TestTheChosenKubernetesHasThreeNumbers(t *testing.T) {
+	_, err := parseKubernetes("1.31.4")
+	assert.NoError(t, err)
+	for _, text := range []string{"1.31", "v1.31.4", "latest"} {
+		_, err := parseKubernetes(text)
+		assert.ErrorContains(t, err, "PERPOD_KUBERNETES", text)
 	}
 }
 

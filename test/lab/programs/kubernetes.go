@@ -1,0 +1,45 @@
+package programs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// envKubernetes chooses another release of Kubernetes than the default, such as the oldest that perpod supports.
+const envKubernetes = "PERPOD_KUBERNETES"
+
+var kubernetesVersion = cmp.Or(os.Getenv(envKubernetes), defaultKubernetesVersion)
+
+// CheckKubernetes returns an error unless a server that reports the given version is of the chosen minor release.
+func CheckKubernetes(reported string) error {
+	want, err := parseKubernetes(kubernetesVersion)
+	if err != nil {
+		return err
+	}
+	have, err := version.ParseGeneric(reported)
+	if err != nil || have.Major() != want.Major() || have.Minor() != want.Minor() {
+		return fmt.Errorf("the API server's version is %q, but the tests are meant for Kubernetes %s", reported, want)
+	}
+	return nil
+}
+
+// parseKubernetes takes only the form that both conda-forge and Kubernetes' download site know.
+func parseKubernetes(text string) (*version.Version, error) {
+	if versionPattern.FindString(text) != text {
+		return nil, fmt.Errorf("%s is %q, and must be three numbers such as %s", envKubernetes, text, defaultKubernetesVersion)
+	}
+	return version.ParseGeneric(text)
+}
+
+// unavailable takes the place of Kubernetes' sources while the chosen version makes no sense.
+type unavailable struct{ cause error }
+
+func (unavailable) key(name string) string { return "kubernetes/" + name }
+
+func (u unavailable) install(context.Context, string, string) error { return u.cause }
+
+func (u unavailable) locate(string, string) (Program, error) { return Program{}, u.cause }
