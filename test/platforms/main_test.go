@@ -1,0 +1,89 @@
+//go:build linux
+
+// Package platforms_test runs the speaker under Debian's stock kernel: on VLANs and bonds, with SCTP, and beside kube-proxy's IPVS mode.
+//
+// The test binary starts etcd, the API server and the controller on this machine, where they are fast. It then boots
+// one virtual machine and runs itself in it. There each test makes a LAN of network namespaces, whose nodes
+// run the real speaker and kube-proxy. There is no kubelet: a pod is a namespace with an echo server.
+package platforms_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perpod/perpod/test/integration/testenv"
+	"github.com/perpod/perpod/test/lab/programs"
+	"github.com/perpod/perpod/test/lab/vm"
+)
+
+// What the guest is told: the path of the product's binary, and the API server's port and credentials.
+const (
+	envPerpod     = "PERPOD_TEST_BINARY"
+	envAPIPort    = "PERPOD_TEST_API_PORT"
+	envKubeconfig = "KUBECONFIG"
+)
+
+var guestPrograms = []string{
+	"ip", "arping", "ndisc6", "kube-proxy", "nft", "ipset", "conntrack",
+	"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
+}
+
+const pool = `
+apiVersion: perpod.io/v1alpha1
+kind: AddressPool
+metadata: {name: lan}
+spec:
+  addresses: [192.0.2.100-192.0.2.199, "2001:db8::100-2001:db8::199"]
+`
+
+func TestMain(m *testing.M) {
+	// Without root there is no guest, and each test says so.
+	if vm.Inside() || os.Geteuid() != 0 {
+		os.Exit(m.Run())
+	}
+	code, err := runInGuest(context.Background())
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// runInGuest returns the exit code of the tests.
+func runInGuest(ctx context.Context) (code int, err error) {
+	env, err := testenv.Start(ctx, testenv.Options{})
+	if err != nil {
+		return 0, fmt.Errorf("starting the control plane: %w", err)
+	}
+	controller := env.StartController()
+	defer func() { err = errors.Join(err, controller.Stop(), env.Stop()) }()
+
+	perpod := filepath.Join(filepath.Dir(env.Kubeconfig), "perpod")
+	self, selfErr := os.Executable()
+	server, serverErr := url.Parse(env.Config.Host)
+	if err := errors.Join(selfErr, serverErr, build(ctx, perpod), env.TryApply(ctx, "", pool)); err != nil {
+		return 0, err
+	}
+	// The guest cannot write the file in which go test has a test list what it reads.
+	flags := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(flag string) bool { return strings.HasPrefix(flag, "-test.testlogfile") })
+	return vm.Run(ctx, vm.Options{
+		Command:  append([]string{self}, flags...),
+		Env:      []string{envPerpod + "=" + perpod, envAPIPort + "=" + server.Port(), envKubeconfig + "=" + env.Kubeconfig},
+		Programs: guestPrograms,
+		Ports:    []string{server.Port()},
+		Output:   os.Stdout,
+	})
+}
+
+func build(ctx context.Context, binary string) error {
+	_, err := programs.Output(exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "github.com/perpod/perpod"))
+	return err
+}
