@@ -3,6 +3,7 @@
 package platforms_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,18 +26,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/perpod/perpod/api/v1alpha1"
-	"github.com/perpod/perpod/test/integration/testenv"
 	"github.com/perpod/perpod/test/lab/programs"
 	"github.com/perpod/perpod/test/lab/vm"
 )
+
+// patience bounds every wait. Emulation on a busy machine is very slow, and it only matters when a test fails.
+const patience = 5 * time.Minute
 
 // platform is what a test varies.
 type platform struct {
 	nodes wiring
 	// clients are plain Ethernet unless this is set.
 	clients wiring
-	// proxyFlags are kube-proxy's. By default it runs in nftables mode, which starts the fewest programs.
-	proxyFlags []string
+	// proxy is nftablesMode unless this is set, since that starts the fewest programs.
+	proxy *proxyMode
+	// policies each get a Service for every pod. Unless this is set there is only Local, which cannot do without steering.
+	policies []corev1.ServiceExternalTrafficPolicy
 }
 
 // cluster is two nodes and two clients on a LAN. The tests take turns, so all have the same subnets.
@@ -47,7 +52,7 @@ type cluster struct {
 	lan       lanSwitch
 	nodes     []*node
 	clients   []*host
-	// members share one address. There is one for each node's pod, so whichever node announces must steer the other.
+	// members share one address. Each node's pod has some, so whichever node announces must steer the others.
 	members []*service
 	address dualStack
 }
@@ -80,19 +85,23 @@ func newCluster(t *testing.T, p platform) *cluster {
 	if p.clients == nil {
 		p.clients = ethernet
 	}
-	if p.proxyFlags == nil {
-		p.proxyFlags = []string{"--proxy-mode=nftables"}
+	if p.policies == nil {
+		p.policies = []corev1.ServiceExternalTrafficPolicy{corev1.ServiceExternalTrafficPolicyLocal}
 	}
 	c.nodes = []*node{c.addNode(1, p.nodes), c.addNode(2, p.nodes)}
 	for _, n := range c.nodes {
-		c.members = append(c.members, c.addService("member-"+n.name, n))
+		for _, policy := range p.policies {
+			c.members = append(c.members, c.addService(policy, n))
+		}
 	}
 	c.address = c.members[0].address
-	require.Equal(t, c.address, c.members[1].address)
+	for _, member := range c.members {
+		require.Equal(t, c.address, member.address)
+	}
 	for _, n := range c.nodes {
 		n.routeTo(c.other(n))
 		n.startSpeaker()
-		n.startProxy(p.proxyFlags...)
+		n.startProxy(*cmp.Or(p.proxy, &nftablesMode))
 	}
 	// A balance-alb bond deals its slaves out to clients in turn.
 	c.clients = []*host{c.addClient(2, p.clients), c.addClient(3, p.clients)}
@@ -104,9 +113,7 @@ func newCluster(t *testing.T, p platform) *cluster {
 func (c *cluster) addClient(number int, wire wiring) *host {
 	h := newHost(c.t, fmt.Sprint("c", number))
 	wire(c.lan, h, uplink)
-	for _, family := range []string{"ipv4", "ipv6"} {
-		h.sysctl(family+"/neigh/"+uplink+"/delay_first_probe_time", "3600")
-	}
+	h.neverDoubtNeighbors()
 	h.join(number)
 	return h
 }
@@ -125,21 +132,21 @@ func (c *cluster) create(object client.Object) {
 func (c *cluster) awaitAnnouncers(among ...*node) (announcers [2]*node) {
 	c.t.Helper()
 	eventually(c.t, func(t *assert.CollectT) {
-		claims := map[string][]*node{}
-		for _, n := range among {
+		claims := map[string][]int{} // Places in among.
+		for i, n := range among {
 			report := n.report(t)
 			require.Equal(t, v1alpha1.SpeakerActive, report.State, n.name)
 			for _, announcing := range report.Interfaces {
 				require.Equal(t, uplink, announcing.Name)
 				require.Equal(t, n.mac(t, uplink).String(), announcing.MAC)
 				for _, address := range announcing.Addresses {
-					claims[address] = append(claims[address], n)
+					claims[address] = append(claims[address], i)
 				}
 			}
 		}
 		for family, address := range c.address {
-			require.Equal(t, 1, len(claims[address.String()]), "nodes that claim %s", address) //nolint:testifylint // Len would print the nodes.
-			announcers[family] = claims[address.String()][0]
+			require.Len(t, claims[address.String()], 1, "nodes that claim %s", address)
+			announcers[family] = among[claims[address.String()][0]]
 		}
 	})
 	return announcers
@@ -159,8 +166,23 @@ func (c *cluster) awaitSoleAnswers() {
 	})
 }
 
-// eventually looks seldom, to leave the emulated processors to what it waits for.
+// eventually looks seldom, to leave the emulated processor to what it waits for. It gives up if a daemon has died.
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, testenv.Timeout, 300*time.Millisecond)
+	s := time.Now()
+	defer func() {
+		t.Helper()
+		if time.Since(s) > 2*time.Second {
+			t.Log(time.Since(s))
+		}
+	}() // TEMP
+	unlessFailed := func(collect *assert.CollectT) {
+		if !t.Failed() {
+			check(collect)
+		}
+	}
+	require.EventuallyWithT(t, unlessFailed, patience, 500*time.Millisecond)
+	if t.Failed() {
+		t.FailNow()
+	}
 }

@@ -3,7 +3,6 @@
 package platforms_test
 
 import (
-	"context"
 	"net/netip"
 	"os"
 	"testing"
@@ -15,54 +14,35 @@ import (
 	"github.com/perpod/perpod/api/v1alpha1"
 )
 
-var (
-	ipvs          = []string{"--proxy-mode=ipvs"}
-	ipvsStrictARP = []string{"--proxy-mode=ipvs", "--ipvs-strict-arp"}
-)
-
-func TestIPVSWithStrictARP(t *testing.T) {
-	c := newCluster(t, platform{nodes: ethernet, proxyFlags: ipvsStrictARP})
-	c.checkHealthy()
-	c.checkIPVSCarriesTraffic()
-	c.checkNodePortsAreClosed()
-
-	c.setPolicy(corev1.ServiceExternalTrafficPolicyCluster)
-	c.awaitTraffic()
-	c.setPolicy(corev1.ServiceExternalTrafficPolicyLocal)
-	c.awaitTraffic()
-	c.checkFailover()
+var bothPolicies = []corev1.ServiceExternalTrafficPolicy{
+	corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyCluster,
 }
 
-// kube-proxy puts every Service's address on an interface of every node, so each node's kernel answers ARP for it.
-// The nodes have balance-alb bonds, whose answers come from MACs that are not the node's usual one.
-func TestIPVSWithoutStrictARPIsReportedUntilItIsSet(t *testing.T) {
-	c := newCluster(t, platform{nodes: bond("mode balance-alb"), proxyFlags: ipvs})
+// kube-proxy puts every Service's address on an interface of every node. Until strictARP is set, each node's kernel answers for it.
+func TestIPVS(t *testing.T) {
+	c := newCluster(t, platform{nodes: ethernet, proxy: &ipvsMode, policies: bothPolicies})
 	for _, n := range c.nodes {
 		n.awaitTroubles(v1alpha1.TroubleKernelAnswers)
 	}
-	// Any node may get a client's packets, and every node steers.
+	// Either node may get a client's packets, and both steer.
 	c.awaitTraffic()
 	c.checkIPVSCarriesTraffic()
-	c.setPolicy(corev1.ServiceExternalTrafficPolicyCluster)
-	c.awaitTraffic()
-	eventually(t, func(t *assert.CollectT) {
-		assert.Greater(t, len(c.clients[0].whoHas(t, c.address[0])), 1, "MACs that answer")
-	})
+	eventually(t, func(t *assert.CollectT) { assert.Len(t, c.clients[0].whoHas(t, c.address[0]), len(c.nodes)) })
 
+	t.Log("Setting strictARP, as the trouble advises")
 	for _, n := range c.nodes {
 		n.proxy.kill()
-		n.startProxy(ipvsStrictARP...)
+		n.startProxy(ipvsStrictARPMode)
 	}
 	for _, n := range c.nodes {
 		n.awaitTroubles()
 	}
-	c.checkHealthy()
-}
-
-func (c *cluster) setPolicy(policy corev1.ServiceExternalTrafficPolicy) {
-	for _, member := range c.members {
-		member.setPolicy(policy)
+	for _, client := range c.clients {
+		client.ip("neighbour flush dev %s", uplink)
 	}
+	c.checkHealthy()
+	c.checkNodePortsAreClosed()
+	c.checkFailover()
 }
 
 // checkIPVSCarriesTraffic shows that kube-proxy has not fallen back on another mode.
@@ -80,19 +60,12 @@ func (c *cluster) checkIPVSCarriesTraffic() {
 	}
 }
 
-// checkNodePortsAreClosed shows that a node's own programs cannot be reached at the Services' address, though IPVS makes it a local one.
+// checkNodePortsAreClosed shows that a node's own programs cannot be reached at the Services' address,
+// though IPVS makes it a local one.
 func (c *cluster) checkNodePortsAreClosed() {
 	c.t.Helper()
-	const speakerMetrics = 7572
-	client := c.clients[0]
 	connect := func(address netip.Addr) error {
-		ctx, cancel := context.WithTimeout(c.t.Context(), attemptTimeout)
-		defer cancel()
-		conn, err := client.dial(ctx, corev1.ProtocolTCP, netip.AddrPortFrom(address, speakerMetrics))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		return c.clients[0].connect(netip.AddrPortFrom(address, speakerMetricsPort))
 	}
 	for family, announcer := range c.awaitAnnouncers(c.nodes...) {
 		eventually(c.t, func(t *assert.CollectT) { assert.NoError(t, connect(announcer.addresses[family])) })

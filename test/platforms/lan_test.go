@@ -79,7 +79,15 @@ func (h *host) mac(t require.TestingT, device string) net.HardwareAddr {
 // join gives the uplink the LAN's n-th addresses.
 func (h *host) join(n int) {
 	h.addresses = numbered("192.0.2.%d", "2001:db8::%d", n)
-	h.ip("link set lo up\nlink set %s up\naddress add %s/24 dev %[1]s\naddress add %[3]s/64 dev %[1]s", uplink, h.addresses[0], h.addresses[1])
+	h.ip("link set lo up\nlink set %s up\naddress add %s/24 dev %[1]s\naddress add %[3]s/64 dev %[1]s",
+		uplink, h.addresses[0], h.addresses[1])
+}
+
+// neverDoubtNeighbors keeps the kernel from asking again for a MAC that it has learnt.
+func (h *host) neverDoubtNeighbors() {
+	for _, family := range []string{"ipv4", "ipv6"} {
+		h.sysctl(family+"/neigh/"+uplink+"/delay_first_probe_time", "3600")
+	}
 }
 
 // lanSwitch is a bridge called lan. It passes VLAN tags on as they are.
@@ -97,7 +105,8 @@ func port(h *host, device string) string { return h.name + "-" + device }
 
 // plug gives a host a device whose cable leads to the switch's bridge, or to a bond of the switch.
 func (s lanSwitch) plug(h *host, device, master string) {
-	s.ip("link add %s type veth peer name %s netns %s\nlink set %[1]s master %[4]s\nlink set %[1]s up", port(h, device), device, h.Path(), master)
+	s.ip("link add %s type veth peer name %s netns %s\nlink set %[1]s master %[4]s\nlink set %[1]s up",
+		port(h, device), device, h.Path(), master)
 }
 
 func (s lanSwitch) pull(h *host, device string) { s.ip("link set %s down", port(h, device)) }

@@ -1,6 +1,7 @@
 //go:build linux
 
-// Package platforms_test runs the speaker under Debian's stock kernel: on VLANs and bonds, with SCTP, and beside kube-proxy's IPVS mode.
+// Package platforms_test runs the speaker under Debian's stock kernel:
+// on VLANs and bonds, with SCTP, and beside kube-proxy's IPVS mode.
 //
 // The test binary starts etcd, the API server and the controller on this machine, where they are fast. It then boots
 // one virtual machine and runs itself in it. There each test makes a LAN of network namespaces, whose nodes
@@ -15,8 +16,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/perpod/perpod/test/integration/testenv"
@@ -31,10 +30,10 @@ const (
 	envKubeconfig = "KUBECONFIG"
 )
 
-var guestPrograms = []string{
-	"ip", "arping", "ndisc6", "kube-proxy", "nft", "ipset", "conntrack",
-	"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
-}
+// lazyCollector spares the emulated processor most of the garbage collection of Go programs.
+const lazyCollector = "GOGC=800"
+
+var guestPrograms = append([]string{"ip", "arping", "ndisc6", "kube-proxy", "nft"}, ipvsPrograms...)
 
 const pool = `
 apiVersion: perpod.io/v1alpha1
@@ -72,12 +71,11 @@ func runInGuest(ctx context.Context) (code int, err error) {
 	if err := errors.Join(selfErr, serverErr, build(ctx, perpod), env.TryApply(ctx, "", pool)); err != nil {
 		return 0, err
 	}
-	// The guest cannot write the file in which go test has a test list what it reads.
-	flags := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(flag string) bool { return strings.HasPrefix(flag, "-test.testlogfile") })
 	return vm.Run(ctx, vm.Options{
-		Command:  append([]string{self}, flags...),
-		Env:      []string{envPerpod + "=" + perpod, envAPIPort + "=" + server.Port(), envKubeconfig + "=" + env.Kubeconfig},
+		Command:  append([]string{self}, os.Args[1:]...),
+		Env:      []string{envPerpod + "=" + perpod, envAPIPort + "=" + server.Port(), envKubeconfig + "=" + env.Kubeconfig, lazyCollector},
 		Programs: guestPrograms,
+		Modules:  []string{"nf_conntrack", "br_netfilter"}, // As on any node of a cluster.
 		Ports:    []string{server.Port()},
 		Output:   os.Stdout,
 	})

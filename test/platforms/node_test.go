@@ -3,13 +3,13 @@
 package platforms_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,9 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/perpod/perpod/api/v1alpha1"
-	"github.com/perpod/perpod/test/lab/programs"
 	"github.com/perpod/perpod/test/lab/vm"
 )
+
+// speakerMetricsPort is open on each of a node's own addresses.
+const speakerMetricsPort = 7572
 
 // node is a host with a Node object, a speaker, kube-proxy and one pod.
 type node struct {
@@ -46,7 +48,8 @@ func (c *cluster) addNode(number int, wire wiring) *node {
 	require.NoError(c.t, n.Relay(c.t.Context(), net.JoinHostPort("127.0.0.1", apiPort), vm.HostPort(apiPort)))
 	n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: c.namespace + "-" + n.name}}
 	for _, address := range n.addresses {
-		n.object.Status.Addresses = append(n.object.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
+		internal := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()}
+		n.object.Status.Addresses = append(n.object.Status.Addresses, internal)
 	}
 	c.create(n.object)
 	n.addPod(number)
@@ -66,7 +69,8 @@ func (n *node) addPod(number int) {
 
 // routeTo does what a CNI would, so that kube-proxy's extra hop works where steering does not.
 func (n *node) routeTo(other *node) {
-	n.ip("route add %s via %s\nroute add %s via %s", other.pod.addresses[0], other.addresses[0], other.pod.addresses[1], other.addresses[1])
+	n.ip("route add %s via %s\nroute add %s via %s",
+		other.pod.addresses[0], other.addresses[0], other.pod.addresses[1], other.addresses[1])
 }
 
 // startSpeaker gives it a timeout of 5 s, which an emulated processor on a busy machine can keep.
@@ -75,23 +79,57 @@ func (n *node) startSpeaker() {
 		"--beat-interval=250ms", "--beat-misses=20", "--hold-down=1s"))
 }
 
+// proxyMode is a way to run kube-proxy. None resyncs on a timer, which takes hundreds of programs to be started.
+type proxyMode struct {
+	flags []string
+	// programs are all that it finds on its PATH. With the others, it would spend its time removing the rules of other modes.
+	programs []string
+}
+
+var (
+	iptablesPrograms = []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"}
+	ipvsPrograms     = append([]string{"ipset"}, iptablesPrograms...)
+
+	nftablesMode      = proxyMode{[]string{"--proxy-mode=nftables", "--iptables-sync-period=1h"}, []string{"nft"}}
+	iptablesMode      = proxyMode{[]string{"--proxy-mode=iptables", "--iptables-sync-period=1h"}, iptablesPrograms}
+	ipvsMode          = proxyMode{[]string{"--proxy-mode=ipvs", "--ipvs-sync-period=1h"}, ipvsPrograms}
+	ipvsStrictARPMode = proxyMode{[]string{"--proxy-mode=ipvs", "--ipvs-sync-period=1h", "--ipvs-strict-arp"}, ipvsPrograms}
+)
+
 // startProxy leaves alone the size of the connection table, which all namespaces share.
-func (n *node) startProxy(flags ...string) {
-	n.proxy = n.startDaemon(programs.Command(context.Background(), "kube-proxy", append([]string{
+func (n *node) startProxy(mode proxyMode) {
+	path := n.t.TempDir()
+	for _, name := range mode.programs {
+		program, err := exec.LookPath(name)
+		require.NoError(n.t, err)
+		require.NoError(n.t, os.Symlink(program, filepath.Join(path, name)))
+	}
+	command := exec.Command("kube-proxy", append([]string{
 		"--kubeconfig", os.Getenv(envKubeconfig), "--hostname-override", n.object.Name,
 		"--cluster-cidr=10.244.0.0/16,fd00:244::/32", "--conntrack-max-per-core=0",
-	}, flags...)...))
+	}, mode.flags...)...)
+	command.Env = append(os.Environ(), "PATH="+path)
+	n.proxy = n.startDaemon(command)
 }
 
 // daemon is a program that runs until it is killed, with the test at the latest.
-type daemon struct{ command *exec.Cmd }
+type daemon struct {
+	command *exec.Cmd
+	killed  atomic.Bool
+	ended   chan struct{}
+}
 
 func (n *node) startDaemon(command *exec.Cmd) *daemon {
 	name := filepath.Base(command.Path)
 	var log strings.Builder
 	command.Stdout, command.Stderr = &log, &log
 	require.NoError(n.t, n.Start(command))
-	d := &daemon{command}
+	d := &daemon{command: command, ended: make(chan struct{})}
+	go func() {
+		defer close(d.ended)
+		err := command.Wait()
+		assert.True(n.t, d.killed.Load(), "%s on %s ended by itself: %v", name, n.name, err)
+	}()
 	n.t.Cleanup(func() {
 		d.kill()
 		if n.t.Failed() {
@@ -101,10 +139,10 @@ func (n *node) startDaemon(command *exec.Cmd) *daemon {
 	return d
 }
 
-// kill may be called again. Whether the program had ended by itself shows in its log.
 func (d *daemon) kill() {
-	_ = d.command.Process.Kill()
-	_ = d.command.Wait()
+	d.killed.Store(true)
+	_ = d.command.Process.Kill() // It may be dead already.
+	<-d.ended
 }
 
 func (n *node) report(t require.TestingT) v1alpha1.NodeAnnouncementStatus {

@@ -30,16 +30,19 @@ type service struct {
 	node *node
 }
 
-// addService adds a Local Service, with the next port on the cluster's one address.
-func (c *cluster) addService(name string, on *node) *service {
+// addService gives the Service the next port on the cluster's one address.
+func (c *cluster) addService(policy corev1.ServiceExternalTrafficPolicy, on *node) *service {
+	name := strings.ToLower(string(policy)) + "-" + on.name
 	s := &service{cluster: c, port: uint16(firstPort + len(c.members))}
 	s.object = &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: name, Annotations: map[string]string{v1alpha1.AnnotationSharingKey: "all"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: c.namespace, Name: name, Annotations: map[string]string{v1alpha1.AnnotationSharingKey: "all"},
+		},
 		Spec: corev1.ServiceSpec{
 			Type:                  corev1.ServiceTypeLoadBalancer,
 			LoadBalancerClass:     new(v1alpha1.LoadBalancerClass),
 			IPFamilyPolicy:        new(corev1.IPFamilyPolicyRequireDualStack),
-			ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal,
+			ExternalTrafficPolicy: policy,
 		},
 	}
 	var ports []discoveryv1.EndpointPort
@@ -78,6 +81,9 @@ func (s *service) awaitAddress() {
 
 // moveTo makes a node's pod the Service's one endpoint.
 func (s *service) moveTo(n *node) {
+	if s.node == n {
+		return
+	}
 	s.node = n
 	for family, slice := range s.slices {
 		slice.Endpoints = []discoveryv1.Endpoint{{
@@ -87,14 +93,6 @@ func (s *service) moveTo(n *node) {
 		}}
 		require.NoError(n.t, s.cluster.api.Update(n.t.Context(), slice))
 	}
-}
-
-// setPolicy changes the Service's externalTrafficPolicy.
-func (s *service) setPolicy(policy corev1.ServiceExternalTrafficPolicy) {
-	c := s.cluster
-	patch := client.MergeFrom(s.object.DeepCopy())
-	s.object.Spec.ExternalTrafficPolicy = policy
-	require.NoError(c.t, c.api.Patch(c.t.Context(), s.object, patch))
 }
 
 // sourceSeen returns the address that the pod sees on a client's packets if they are steered.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os/exec"
 	"regexp"
 	"slices"
 	"time"
@@ -19,9 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/perpod/perpod/test/integration/testenv"
 	"github.com/perpod/perpod/test/lab/echo"
-	"github.com/perpod/perpod/test/lab/programs"
 )
 
 const (
@@ -131,9 +130,20 @@ func (c *cluster) hold() (check func()) {
 	return func() {
 		c.t.Helper()
 		for f, conn := range held {
-			require.NoError(c.t, echoBlock(conn, testenv.Timeout), "held connection: %s", f)
+			require.NoError(c.t, echoBlock(conn, patience), "held connection: %s", f)
 		}
 	}
+}
+
+// connect makes one attempt to open a TCP connection, and closes it.
+func (h *host) connect(to netip.AddrPort) error {
+	ctx, cancel := context.WithTimeout(h.t.Context(), attemptTimeout)
+	defer cancel()
+	conn, err := h.dial(ctx, corev1.ProtocolTCP, to)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // awaitNeighbor waits until the host's ARP or neighbour cache has an address at a MAC.
@@ -151,9 +161,9 @@ var macPattern = regexp.MustCompile(`([0-9A-F]{2}:){5}[0-9A-F]{2}`)
 // whoHas asks the LAN for an address with arping or ndisc6, and returns the different MACs in the answers.
 // The answers also correct the client's cache, so a test checks traffic first.
 func (h *host) whoHas(t require.TestingT, address netip.Addr) (macs []net.HardwareAddr) {
-	command := programs.Command(h.t.Context(), "ndisc6", "--numeric", "--multiple", "--retry=1", "--wait=500", address.String(), uplink)
+	command := exec.CommandContext(h.t.Context(), "ndisc6", "-n", "--multiple", "--retry=1", "--wait=500", address.String(), uplink)
 	if address.Is4() {
-		command = programs.Command(h.t.Context(), "arping", "-b", "-c", "2", "-I", uplink, address.String())
+		command = exec.CommandContext(h.t.Context(), "arping", "-b", "-c", "2", "-I", uplink, address.String())
 	}
 	output, err := h.Output(command)
 	require.NoError(t, err)

@@ -29,7 +29,8 @@ func (d debianPackage) install(ctx context.Context, dir, _ string) error {
 }
 
 func (d debianPackage) fetch(ctx context.Context, apt aptState, archives string) error {
-	_, err := Output(apt.command(ctx, "apt-get", archives, "install", "--download-only", "--reinstall", "--no-install-recommends", d.name))
+	download := apt.command(ctx, "apt-get", archives, "install", "--download-only", "--reinstall", "--no-install-recommends", d.name)
+	_, err := Output(download)
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,27 +13,28 @@ import (
 	"github.com/perpod/perpod/test/lab/programs"
 )
 
-// bootModules reach the host's files. All other modules are loaded from there when the kernel asks for them.
-var bootModules = []string{"virtio_pci", "9pnet_virtio", "9p"}
-
 // initScript is the guest's first process. If a step fails it ends, and so does the guest.
 // It keeps the initramfs as its root, because that is where the kernel looks for /sbin/modprobe.
 const initScript = `#!/bin/busybox sh
 set -e
-/bin/busybox mkdir -p /sbin /proc /dev /host
+/bin/busybox mkdir -p /sbin /proc /dev /shared /changes /host
 /bin/busybox --install -s /sbin
 export PATH=/sbin
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 modprobe -a {bootModules}
-mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
-mount -o bind /host{modules} /lib/modules/{release}
+mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /shared
+mount -o bind /shared{modules}/kernel /lib/modules/{release}/kernel
+# Unlike 9p, an overlay remembers which files do not exist, and programs look for many as they start.
+mount -t tmpfs changes /changes
+mkdir /changes/upper /changes/work
+mount -t overlay -o lowerdir=/shared,upperdir=/changes/upper,workdir=/changes/work overlay /host
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t devtmpfs dev /host/dev
 mount -t tmpfs run /host/run
 
-modprobe virtio_net
+modprobe -a virtio_net {firstModules}
 ip link set lo up
 ip address add {address}/30 dev eth0
 ip link set eth0 up
@@ -46,7 +46,7 @@ echo $code >/dev/ttyS2
 poweroff -f
 `
 
-func (g guest) script() (string, error) {
+func (g *guest) script() (string, error) {
 	dir, dirErr := os.Getwd()
 	cache, cacheErr := programs.CacheDir()
 	words := slices.Concat([]string{
@@ -58,6 +58,7 @@ func (g guest) script() (string, error) {
 	}
 	return strings.NewReplacer(
 		"{bootModules}", strings.Join(bootModules, " "),
+		"{firstModules}", strings.Join(g.Modules, " "),
 		"{modules}", programs.Quote(g.kernel.Modules),
 		"{release}", g.kernel.Release,
 		"{address}", guestAddress,
@@ -66,36 +67,29 @@ func (g guest) script() (string, error) {
 }
 
 // writeInitramfs packs busybox, the boot modules and the script.
-func (g guest) writeInitramfs(ctx context.Context) error {
+func (g *guest) writeInitramfs(ctx context.Context) error {
 	busybox, busyboxErr := programs.Path(ctx, "busybox")
 	script, scriptErr := g.script()
 	dependencies, dependenciesErr := os.ReadFile(filepath.Join(g.kernel.Modules, "modules.dep"))
-	if err := errors.Join(busyboxErr, scriptErr, dependenciesErr); err != nil {
+	aliases, aliasesErr := os.ReadFile(filepath.Join(g.kernel.Modules, "modules.alias"))
+	if err := errors.Join(busyboxErr, scriptErr, dependenciesErr, aliasesErr); err != nil {
 		return err
 	}
 	root := g.path("root")
-	err := errors.Join(copyFile(busybox, filepath.Join(root, "bin", "busybox")), writeFile(filepath.Join(root, "init"), []byte(script)))
-	for _, file := range append(moduleFiles(string(dependencies), bootModules), "modules.dep") {
-		err = errors.Join(err, copyFile(filepath.Join(g.kernel.Modules, file), filepath.Join(root, "lib", "modules", g.kernel.Release, file)))
+	modules := filepath.Join(root, "lib", "modules", g.kernel.Release)
+	someDependencies, someAliases := networkIndex(string(dependencies), string(aliases))
+	err := errors.Join(
+		copyFile(busybox, filepath.Join(root, "bin", "busybox")),
+		writeFile(filepath.Join(root, "init"), []byte(script)),
+		writeFile(filepath.Join(modules, "modules.dep"), []byte(someDependencies)),
+		writeFile(filepath.Join(modules, "modules.alias"), []byte(someAliases)))
+	for _, file := range bootFiles(someDependencies) {
+		err = errors.Join(err, copyFile(filepath.Join(g.kernel.Modules, file), filepath.Join(modules, file)))
 	}
 	if err != nil {
 		return err
 	}
 	return pack(ctx, root, g.path("initramfs"))
-}
-
-// moduleFiles returns the files of the named modules and of all that they need, from the text of a modules.dep.
-func moduleFiles(dependencies string, names []string) []string {
-	var files []string
-	for line := range strings.Lines(dependencies) {
-		file, needed, _ := strings.Cut(line, ":")
-		name, _, _ := strings.Cut(path.Base(file), ".")
-		if slices.Contains(names, name) {
-			files = append(append(files, file), strings.Fields(needed)...)
-		}
-	}
-	slices.Sort(files)
-	return slices.Compact(files)
 }
 
 func pack(ctx context.Context, root, archive string) error {

@@ -25,6 +25,15 @@ const (
 // envRelease is set in the guest, to the release of the kernel that it was meant to boot.
 const envRelease = "PERPOD_VM_KERNEL"
 
+var kernelArguments = []string{
+	"console=ttyS0", "loglevel=5",
+	"panic=-1", // A panic ends QEMU.
+	// The rest only save time.
+	"mitigations=off", "init_on_alloc=0", // An emulated processor does not speculate, and the guest has no secrets.
+	"tsc=reliable", // Any other clock is a device, and slow to read.
+	"norandmaps",   // QEMU reuses its translation of a library only at the same address.
+}
+
 // Options say what to run.
 type Options struct {
 	// Command is the path of a program and its arguments. It starts in the caller's working directory.
@@ -33,6 +42,8 @@ type Options struct {
 	Env []string
 	// Programs are installed if need be, and put on its PATH. The guest cannot install anything.
 	Programs []string
+	// Modules are networking modules to load first. The kernel loads most by itself when they are needed.
+	Modules []string
 	// Ports are TCP ports on this machine's loopback. The guest reaches each at HostPort.
 	Ports []string
 	// Output receives what the command prints.
@@ -58,12 +69,15 @@ func Run(ctx context.Context, options Options) (int, error) {
 	}
 	defer os.RemoveAll(dir)
 
-	g := guest{Options: options, dir: dir}
+	g := &guest{Options: options, dir: dir}
 	g.kernel, err = programs.StockKernel(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if err := errors.Join(g.linkPrograms(ctx), g.writeInitramfs(ctx)); err != nil {
+	if err := g.linkPrograms(ctx); err != nil {
+		return 0, err
+	}
+	if err := g.writeInitramfs(ctx); err != nil {
 		return 0, err
 	}
 	network, err := namespace.New()
@@ -87,25 +101,18 @@ type guest struct {
 	dir    string
 }
 
-func (g guest) path(name string) string { return filepath.Join(g.dir, name) }
+func (g *guest) path(name string) string { return filepath.Join(g.dir, name) }
 
-func (g guest) linkPrograms(ctx context.Context) error {
+func (g *guest) linkPrograms(ctx context.Context) error {
 	if err := os.Mkdir(g.path("bin"), 0o755); err != nil {
 		return err
 	}
-	for _, name := range g.Programs {
-		path, err := programs.Path(ctx, name)
-		if err != nil {
-			return err
-		}
-		if err := os.Symlink(path, filepath.Join(g.path("bin"), name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	environment, err := programs.Link(ctx, g.path("bin"), g.Programs...)
+	g.Env = append(environment, g.Env...)
+	return err
 }
 
-func (g guest) layCable(ctx context.Context, network *namespace.Network) error {
+func (g *guest) layCable(ctx context.Context, network *namespace.Network) error {
 	_, err := network.IP(ctx, "tuntap add guest mode tap\naddress add "+hostAddress+"/30 dev guest\nlink set guest up")
 	for _, port := range g.Ports {
 		err = errors.Join(err, network.Relay(ctx, HostPort(port), net.JoinHostPort("127.0.0.1", port)))
@@ -114,13 +121,13 @@ func (g guest) layCable(ctx context.Context, network *namespace.Network) error {
 }
 
 // emulate runs QEMU until the guest powers off.
-func (g guest) emulate(ctx context.Context, network *namespace.Network) error {
+func (g *guest) emulate(ctx context.Context, network *namespace.Network) error {
 	qemu := programs.Command(ctx, "qemu-system-x86_64",
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-		"-accel", "tcg", "-smp", "2", "-m", "2048",
+		// Two processors would wait for each other whenever a busy machine gives one of them no time.
+		"-accel", "tcg", "-smp", "1", "-m", "2048",
 		"-kernel", g.kernel.Image, "-initrd", g.path("initramfs"),
-		// A panic ends QEMU. An emulated processor does not speculate, so guarding against that only costs time.
-		"-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off",
+		"-append", strings.Join(kernelArguments, " "),
 		"-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
 		"-netdev", "tap,id=cable,ifname=guest,script=no,downscript=no", "-device", "virtio-net-pci,netdev=cable,romfile=",
 		// ttyS0, ttyS1 and ttyS2.
@@ -136,7 +143,7 @@ func (g guest) emulate(ctx context.Context, network *namespace.Network) error {
 	return nil
 }
 
-func (g guest) exitCode() (int, error) {
+func (g *guest) exitCode() (int, error) {
 	written, exitErr := os.ReadFile(g.path("exit"))
 	console, consoleErr := os.ReadFile(g.path("console"))
 	if err := errors.Join(exitErr, consoleErr); err != nil {

@@ -3,6 +3,7 @@
 package platforms_test
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestVLAN(t *testing.T) {
-	c := newCluster(t, platform{nodes: vlanOn(ethernet), clients: vlanOn(ethernet), proxyFlags: []string{"--proxy-mode=iptables"}})
+	c := newCluster(t, platform{nodes: vlanOn(ethernet), clients: vlanOn(ethernet), proxy: &iptablesMode, policies: bothPolicies})
 	c.checkHealthy()
 	c.checkFailover()
 }
@@ -56,7 +57,30 @@ func TestBalanceALBBond(t *testing.T) {
 	for _, client := range c.clients {
 		client.ip("neighbour delete %s dev %s", c.address[0], uplink)
 	}
+	c.checkBondCorrectsItsClients(announcer)
 	c.checkSlaveFailures()
+}
+
+// checkBondCorrectsItsClients shows that the speaker leaves the node's own address as safe as it was.
+// When a slave of a balance-alb bond fails, the bond tells the clients that it had given that slave's MAC.
+func (c *cluster) checkBondCorrectsItsClients(n *node) {
+	c.t.Helper()
+	own, spare := n.addresses[0], slaves[1]
+	n.neverDoubtNeighbors() // Its own questions would correct the clients too.
+	var caches string
+	for _, client := range c.clients {
+		client.ip("neighbour flush to %s", own)
+		require.NoError(c.t, client.connect(netip.AddrPortFrom(own, speakerMetricsPort)))
+		caches += client.ip("neighbour show %s", own)
+	}
+	require.Contains(c.t, caches, n.mac(c.t, spare).String())
+
+	c.lan.pull(n.host, spare)
+	for _, client := range c.clients {
+		client.awaitNeighbor(own, n.mac(c.t, uplink))
+	}
+	c.lan.replug(n.host, spare)
+	n.awaitSlave(spare, netlink.BondLinkUp)
 }
 
 // Hypervisors are wired like this. The bridge knows no MAC of a slave, and would not take a frame for one.
