@@ -71,10 +71,11 @@ func (a *agent) openSegment(ctx context.Context, l *link.Link) (*segment, error)
 func (a *agent) closeSegment(s *segment) {
 	a.log.Info("No longer listening", "interface", s.link.Name)
 	s.stop()
+	a.steerer.SetSlaveMACs(s.link.Name, nil)
 	delete(a.segments, s.link.Index)
 }
 
-// takeLinks follows the interfaces. One that was recreated, renamed or given a new MAC starts afresh.
+// takeLinks follows the interfaces. One that was recreated, renamed, given a new MAC or put on a balance-alb bond starts afresh.
 func (a *agent) takeLinks() {
 	latest := a.latestLinks.Load()
 	if latest == a.links {
@@ -86,7 +87,7 @@ func (a *agent) takeLinks() {
 	a.links = latest
 	for _, s := range a.segments {
 		i := slices.IndexFunc(latest.Links, func(l link.Link) bool {
-			return l.Index == s.link.Index && l.Name == s.link.Name && l.MAC == s.link.MAC
+			return l.Index == s.link.Index && l.Name == s.link.Name && l.MAC == s.link.MAC && l.RewritesARP == s.link.RewritesARP
 		})
 		if i < 0 {
 			a.closeSegment(s)
@@ -116,6 +117,7 @@ func (a *agent) refreshSegments() {
 		a.journal.noteView(a.log, s.link.Name, &s.view, &view)
 		s.reunited = s.reunited || view.Reunions != s.view.Reunions
 		s.view, s.field, changed = view, election.NewField(&view), true
+		a.steerer.SetSlaveMACs(s.link.Name, s.peersSlaveMACs())
 	}
 	if changed {
 		for _, s := range a.segments {
@@ -157,6 +159,9 @@ func (a *agent) learnNodes() {
 		note(a.options.NodeName, l.MAC, l.Addresses)
 	}
 	for _, s := range a.segments {
+		for _, mac := range slices.Concat(s.link.SlaveMACs, s.peersSlaveMACs()) {
+			macs[mac] = true
+		}
 		for _, peer := range s.view.Peers {
 			note(peer.Node, peer.MAC, peer.Offer.Addresses)
 		}
@@ -180,6 +185,15 @@ func (a *agent) correctCaches() {
 			s.responder.Reannounce()
 		}
 	}
+}
+
+// peersSlaveMACs includes those of lost peers, whose kernels may go on steering.
+func (s *segment) peersSlaveMACs() []link.MAC {
+	var macs []link.MAC
+	for _, peer := range slices.Concat(s.view.Peers, s.view.Lost) {
+		macs = append(macs, peer.Offer.SlaveMACs...)
+	}
+	return macs
 }
 
 // hears reports whether a node's speaker is alive on the link.

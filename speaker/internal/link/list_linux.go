@@ -57,6 +57,7 @@ func List() (*Table, error) {
 			Default4:  slices.Contains(default4, attrs.Index),
 			Default6:  slices.Contains(default6, attrs.Index),
 			IPv6:      sysctl("ipv6", attrs.Name, "disable_ipv6") == "0",
+			Bonding:   BondingOf(device, devices),
 		})
 	}
 	for i := range table.Links {

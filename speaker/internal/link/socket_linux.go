@@ -32,8 +32,10 @@ type Socket struct {
 type transfer struct {
 	sync.Mutex
 	buffer []byte
-	n      int
-	errno  syscall.Errno
+	// to is the address for sendto. Without one, a frame goes as the socket is bound.
+	to    *unix.RawSockaddrLinklayer
+	n     int
+	errno syscall.Errno
 	// once makes the call, and try also says whether it is over or has to wait.
 	once func(fd uintptr)
 	try  func(fd uintptr) bool
@@ -42,7 +44,8 @@ type transfer struct {
 func (t *transfer) bind(call uintptr) {
 	t.once = func(fd uintptr) {
 		var n uintptr
-		n, _, t.errno = unix.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.buffer))), uintptr(len(t.buffer)))
+		n, _, t.errno = unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.buffer))), uintptr(len(t.buffer)),
+			0, uintptr(unsafe.Pointer(t.to)), unix.SizeofSockaddrLinklayer)
 		t.n = int(n)
 	}
 	t.try = func(fd uintptr) bool {
@@ -72,7 +75,10 @@ func (l *Link) Listen(kind EtherType, filter []bpf.Instruction) (*Socket, error)
 	}
 	s := &Socket{conn: conn}
 	s.reading.bind(unix.SYS_READ)
-	s.writing.bind(unix.SYS_WRITE)
+	s.writing.bind(unix.SYS_SENDTO)
+	if kind == TypeARP && l.RewritesARP {
+		s.writing.to = &unix.RawSockaddrLinklayer{Family: unix.AF_PACKET, Protocol: networkOrder(TypeOpaque), Ifindex: int32(l.Index)}
+	}
 	if err := s.setUp(l.Index, kind, filter); err != nil {
 		return nil, errors.Join(fmt.Errorf("listening on %s: %w", l.Name, err), conn.Close())
 	}
@@ -98,8 +104,11 @@ func (s *Socket) setUp(index int, kind EtherType, filter []bpf.Instruction) erro
 	if s.raw, err = s.conn.SyscallConn(); err != nil {
 		return err
 	}
-	protocol := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, uint16(kind)))
-	return s.conn.Bind(&unix.SockaddrLinklayer{Protocol: protocol, Ifindex: index})
+	return s.conn.Bind(&unix.SockaddrLinklayer{Protocol: networkOrder(kind), Ifindex: index})
+}
+
+func networkOrder(kind EtherType) uint16 {
+	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, uint16(kind)))
 }
 
 // Read waits for a frame. One that is longer than the buffer fills it.

@@ -9,6 +9,7 @@ import (
 const (
 	MaxNames     = 8
 	MaxAddresses = 24
+	MaxSlaveMACs = 16
 )
 
 // Link is an Ethernet interface that is no port of a bridge or bond.
@@ -26,6 +27,7 @@ type Link struct {
 	Default4, Default6 bool
 	// IPv6 is false where the kernel has IPv6 switched off.
 	IPv6 bool
+	Bonding
 }
 
 // Table is the node's interfaces at one moment.
@@ -117,11 +119,14 @@ type Offer struct {
 	Addresses          []netip.Prefix
 	Default4, Default6 bool
 	IPv6               bool
+	// SlaveMACs let peers tell the node's frames, whichever slave of a bond they leave by.
+	SlaveMACs []MAC
 }
 
 // Offer describes the link. A bridge may have hundreds of ports, so only those that are wanted are named.
 func (l *Link) Offer(wanted func(name string) bool) Offer {
 	offer := Offer{Names: []string{l.Name}, Default4: l.Default4, Default6: l.Default6, IPv6: l.IPv6}
+	offer.SlaveMACs = l.SlaveMACs[:min(len(l.SlaveMACs), MaxSlaveMACs)]
 	for _, port := range l.Ports {
 		if wanted(port) && len(offer.Names) < MaxNames {
 			offer.Names = append(offer.Names, port)
@@ -157,5 +162,5 @@ func (o *Offer) Fit(address netip.Addr, names []string) int {
 // Equal reports whether two offers say the same.
 func (o *Offer) Equal(other *Offer) bool {
 	return o.Default4 == other.Default4 && o.Default6 == other.Default6 && o.IPv6 == other.IPv6 &&
-		slices.Equal(o.Names, other.Names) && slices.Equal(o.Addresses, other.Addresses)
+		slices.Equal(o.Names, other.Names) && slices.Equal(o.Addresses, other.Addresses) && slices.Equal(o.SlaveMACs, other.SlaveMACs)
 }

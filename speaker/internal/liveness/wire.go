@@ -30,12 +30,21 @@ func (b *Beat) flags() [6]*bool {
 	return [...]*bool{&b.Spoke, &b.Offer.Default4, &b.Offer.Default6, &b.Offer.IPv6, &b.Reach.Steers, &b.Stale}
 }
 
+// flagSlaveMACs says that the body goes on with a list that the first release did not have.
+const flagSlaveMACs = 1 << 6
+
 // seal writes into buffer the frame that carries a beat. The tag covers the Ethernet addresses too.
 func seal(buffer []byte, to, from link.MAC, beat *Beat, k *key) []byte {
 	frame := link.AppendHeader(buffer[:0], to, from, link.TypeLiveness)
 	frame = append(append(frame, magic...), version)
 	frame = append(append(frame, k.id[:]...), 0, 0)
 	frame = appendBody(frame, beat)
+	if macs := beat.Offer.SlaveMACs; len(macs) > 0 && len(frame)+tagLength > maxFrameLength {
+		// Peers would drop the frame. It takes every other list to be nearly full, and a very long name.
+		shorter := *beat
+		shorter.Offer.SlaveMACs = macs[:len(macs)-1]
+		return seal(buffer, to, from, &shorter, k)
+	}
 	binary.BigEndian.PutUint16(frame[envelopeLength-2:], uint16(len(frame)-envelopeLength))
 	return append(frame, k.tag(frame)...)
 }
@@ -86,6 +95,9 @@ func appendBody(body []byte, beat *Beat) []byte {
 			flags |= 1 << bit
 		}
 	}
+	if len(beat.Offer.SlaveMACs) > 0 {
+		flags |= flagSlaveMACs
+	}
 	body = append(body, uint8(beat.State), flags)
 	for _, n := range [...]uint64{beat.Session, beat.Sequence, beat.Challenge, beat.Echo} {
 		body = binary.BigEndian.AppendUint64(body, n)
@@ -107,6 +119,12 @@ func appendBody(body []byte, beat *Beat) []byte {
 	for _, node := range beat.Reach.Except {
 		body = binary.BigEndian.AppendUint32(body, node)
 	}
+	if flags&flagSlaveMACs != 0 {
+		body = append(body, uint8(len(beat.Offer.SlaveMACs)))
+		for _, mac := range beat.Offer.SlaveMACs {
+			body = append(body, mac[:]...)
+		}
+	}
 	return body
 }
 
@@ -127,7 +145,8 @@ func parseBody(body cryptobyte.String) (beat Beat, ok bool) {
 		readText(&body, &beat.Node) &&
 		readList(&body, &beat.Offer.Names, link.MaxNames, readText) &&
 		readList(&body, &beat.Offer.Addresses, link.MaxAddresses, readPrefix) &&
-		readList(&body, &beat.Reach.Except, maxExceptions, (*cryptobyte.String).ReadUint32) && slices.IsSorted(beat.Reach.Except)
+		readList(&body, &beat.Reach.Except, maxExceptions, (*cryptobyte.String).ReadUint32) && slices.IsSorted(beat.Reach.Except) &&
+		(flags&flagSlaveMACs == 0 || readList(&body, &beat.Offer.SlaveMACs, link.MaxSlaveMACs, readMAC))
 	beat.State, beat.Timeout = State(state), time.Duration(timeout)*time.Millisecond
 	beat.Heard, beat.Side = int(heard), int(side)
 	for bit, set := range beat.flags() {
@@ -158,6 +177,8 @@ func readText(body *cryptobyte.String, text *string) bool {
 	*text = string(field)
 	return ok && len(field) > 0
 }
+
+func readMAC(body *cryptobyte.String, mac *link.MAC) bool { return body.CopyBytes(mac[:]) }
 
 func readPrefix(body *cryptobyte.String, prefix *netip.Prefix) bool {
 	var bits uint8

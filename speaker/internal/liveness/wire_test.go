@@ -70,6 +70,27 @@ func TestBeatsSurviveTheWire(t *testing.T) {
 	}
 }
 
+func TestSlaveMACsFollowWhatTheFirstReleaseReads(t *testing.T) {
+	plain, bonded := typicalBeat(), typicalBeat()
+	bonded.Offer.SlaveMACs = []link.MAC{{2, 5: 2}, {2, 5: 3}}
+	want := appendBody(nil, &plain)
+	want[1] |= 0x40
+	body := appendBody(nil, &bonded)
+	assert.Equal(t, hex.EncodeToString(want)+"02"+"020000000002"+"020000000003", hex.EncodeToString(body))
+
+	got, ok := parseBody(body)
+	assert.True(t, ok)
+	assert.Equal(t, bonded, got)
+}
+
+func TestSlaveMACsNeverMakeABeatTooLong(t *testing.T) {
+	keys, beat := keysOf("secret"), largestBeat()
+	beat.Offer.SlaveMACs = slices.Repeat([]link.MAC{{2, 5: 2}}, link.MaxSlaveMACs)
+	got, drop := unseal(epoch, sealed(beat, keys.current), keys)
+	require.Equal(t, Accepted, drop)
+	assert.NotEmpty(t, got.Offer.SlaveMACs)
+}
+
 func TestNoChangedOrShortenedFrameIsAccepted(t *testing.T) {
 	keys := keysOf("secret")
 	frame := sealed(typicalBeat(), keys.current)

@@ -6,19 +6,22 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	ethernet "github.com/perpod/perpod/speaker/internal/link"
 )
 
 // changes are what the speaker has said since Run last looked.
 type changes struct {
 	addresses  []Address // A deleted one has no interface.
 	interfaces map[string]int
+	slaveMACs  map[string][]ethernet.MAC
 	nodes      map[string][]netip.Addr // The other nodes, or nil if they are as before.
 }
 
 func (s *Steerer) takeChanges() changes {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := changes{interfaces: maps.Clone(s.interfaces)}
+	c := changes{interfaces: maps.Clone(s.interfaces), slaveMACs: maps.Clone(s.slaveMACs)}
 	for ip := range s.dirty {
 		address := s.addresses[ip]
 		address.IP = ip

@@ -12,18 +12,21 @@ import (
 	rtnetlink "github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	ethernet "github.com/perpod/perpod/speaker/internal/link"
 	"github.com/perpod/perpod/speaker/internal/steering/neighbor"
 )
 
 // watchedLink is an interface that some address names, and the other nodes on it.
 type watchedLink struct {
-	name    string
-	err     error // Why nothing can be steered on it, in words for users.
-	index   int
-	carrier bool
-	local   neighbor.Local
-	devices []string
-	socket  *neighbor.Socket
+	name        string
+	err         error // Why nothing can be steered on it, in words for users.
+	index       int
+	carrier     bool
+	local       neighbor.Local
+	devices     []string
+	bridge      bool
+	rewritesARP bool
+	socket      *neighbor.Socket
 	// replugged is set from the carrier's return until the nodes have been asked.
 	replugged bool
 
@@ -41,9 +44,11 @@ func (w *watchedLink) refresh(all []rtnetlink.Link, self string, changed chan<- 
 		return
 	}
 	attrs := all[i].Attrs()
-	if attrs.Index != w.index {
+	rewritesARP := ethernet.BondingOf(all[i], all).RewritesARP
+	if attrs.Index != w.index || rewritesARP != w.rewritesARP {
 		w.close()
 	}
+	w.bridge, w.rewritesARP = all[i].Type() == "bridge", rewritesARP
 	w.index, w.local.MAC, w.devices = attrs.Index, neighbor.MAC(attrs.HardwareAddr), ingressDevices(all[i], all)
 	carrier := attrs.RawFlags&unix.IFF_LOWER_UP != 0
 	w.carrier, w.replugged = carrier, carrier && (w.replugged || !w.carrier)
@@ -53,7 +58,7 @@ func (w *watchedLink) refresh(all []rtnetlink.Link, self string, changed chan<- 
 	if w.socket != nil {
 		return
 	}
-	socket, err := neighbor.Listen(w.index, func(answer neighbor.Answer) {
+	socket, err := neighbor.Listen(w.index, w.rewritesARP, func(answer neighbor.Answer) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.table.Hear(answer) {
@@ -144,18 +149,21 @@ func (w *watchedLink) tick() bool {
 }
 
 // view returns what the rules and the speaker need to know.
-func (w *watchedLink) view(self string) (link, linkStatus) {
+func (w *watchedLink) view(self string, slaveMACs []ethernet.MAC) (link, linkStatus) {
 	w.mu.Lock()
 	nodes := w.table.Nodes()
 	w.mu.Unlock()
 
 	l := link{
-		name: w.name, index: w.index, mac: w.local.MAC, devices: w.devices,
+		name: w.name, index: w.index, mac: w.local.MAC, devices: w.devices, bridge: w.bridge,
 		targets: map[string]neighbor.MAC{}, peers: map[neighbor.MAC]bool{},
 	}
 	status := linkStatus{err: w.err, answers: map[string]bool{}}
 	if w.err == nil && !w.carrier {
 		status.err = fmt.Errorf("interface %s of node %s has no carrier; check its cable", w.name, self)
+	}
+	for _, mac := range slaveMACs {
+		l.peers[neighbor.MAC(mac)] = true
 	}
 	for name, node := range nodes {
 		for _, mac := range node.MACs {

@@ -24,13 +24,14 @@ type link struct {
 	name    string
 	index   int
 	mac     neighbor.MAC
+	bridge  bool
 	devices []string                // Where its frames enter the host.
 	targets map[string]neighbor.MAC // The other nodes that answer.
-	peers   map[neighbor.MAC]bool   // Whatever other nodes have answered from.
+	peers   map[neighbor.MAC]bool   // Whatever other nodes send from.
 }
 
 func (l link) equal(other link) bool {
-	return l.index == other.index && l.mac == other.mac && slices.Equal(l.devices, other.devices) &&
+	return l.index == other.index && l.mac == other.mac && l.bridge == other.bridge && slices.Equal(l.devices, other.devices) &&
 		maps.Equal(l.targets, other.targets) && maps.Equal(l.peers, other.peers)
 }
 

@@ -126,10 +126,13 @@ func addUnclaimed(objects nft.Objects, l link) {
 // isEthernet also lets the nft program print the fields that follow it by name.
 var isEthernet = nft.Is(nft.InputType, binary.NativeEndian.AppendUint16(nil, unix.ARPHRD_ETHER)...)
 
-// sentTo matches by address rather than by the kernel's packet type, which at a bridge's port
-// is relative to the port.
+// sentTo matches the frames that the host takes for its own. On a balance-alb bond, those include frames to any slave's MAC.
+// A bridge is matched by address, because at its port the kernel's packet type is relative to the port.
 func sentTo(l link) nft.Statement {
-	return slices.Concat(isEthernet, nft.Is(nft.DestinationMAC, l.mac[:]...))
+	if l.bridge {
+		return slices.Concat(isEthernet, nft.Is(nft.DestinationMAC, l.mac[:]...))
+	}
+	return nft.Is(nft.PacketType, unix.PACKET_HOST)
 }
 
 // keepFromPeers is why two nodes never bounce a frame: to send it back, the second would have to

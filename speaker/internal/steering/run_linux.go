@@ -153,7 +153,7 @@ func (r *runner) update(relist bool) error {
 
 	links, found := map[string]link{}, status{links: map[string]linkStatus{}}
 	for name, watched := range r.links {
-		l, status := watched.view(r.options.NodeName)
+		l, status := watched.view(r.options.NodeName, changes.slaveMACs[name])
 		if found.links[name] = status; watched.err == nil {
 			links[name] = l
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+
+	ethernet "github.com/perpod/perpod/speaker/internal/link"
 )
 
 // Address is an announced address and the Services that hold it.
@@ -68,6 +70,7 @@ type Steerer struct {
 	mu         sync.Mutex
 	nodes      map[string][]netip.Addr
 	newNodes   bool
+	slaveMACs  map[string][]ethernet.MAC // By interface.
 	addresses  map[netip.Addr]Address
 	interfaces map[string]int          // How many addresses name each.
 	dirty      map[netip.Addr]struct{} // Set or deleted since Run last looked.
@@ -93,6 +96,7 @@ func New(options Options) *Steerer {
 		options:    options,
 		wake:       make(chan struct{}, 1),
 		changed:    make(chan struct{}, 1),
+		slaveMACs:  map[string][]ethernet.MAC{},
 		addresses:  map[netip.Addr]Address{},
 		interfaces: map[string]int{},
 		dirty:      map[netip.Addr]struct{}{},
@@ -114,6 +118,21 @@ func (s *Steerer) SetNodes(nodes []Node) {
 		return
 	}
 	s.nodes, s.newNodes = addresses, true
+	signal(s.wake)
+}
+
+// SetSlaveMACs replaces the further sources that other nodes' frames have on an interface. A balance-tlb or balance-alb
+// bond sends from the MAC of each slave, and asking the node does not reveal them all.
+func (s *Steerer) SetSlaveMACs(iface string, macs []ethernet.MAC) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Equal(s.slaveMACs[iface], macs) {
+		return
+	}
+	s.slaveMACs[iface] = macs
+	if len(macs) == 0 {
+		delete(s.slaveMACs, iface)
+	}
 	signal(s.wake)
 }
 

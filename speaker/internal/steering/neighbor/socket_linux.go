@@ -24,13 +24,15 @@ const maxPayload = 256
 // Socket sends questions on one interface and receives the answers.
 type Socket struct {
 	arp, ndp, beats *packet.Conn
-	readers         sync.WaitGroup
-	expected        []MAC
+	// opaque sends the ARP requests on a link whose bond must not see them, and is otherwise nil.
+	opaque   *packet.Conn
+	readers  sync.WaitGroup
+	expected []MAC
 }
 
 // Listen opens a Socket that calls hear with each answer, and notice with the sender of each beat
 // that it has been told to Expect. It does so from goroutines of its own, until it is closed.
-func Listen(index int, hear func(Answer), notice func(MAC)) (*Socket, error) {
+func Listen(index int, bondRewritesARP bool, hear func(Answer), notice func(MAC)) (*Socket, error) {
 	const arpOperation, nextHeader = 7, 6 // Offsets of the bytes that tell an answer.
 	s := &Socket{}
 	var err error
@@ -45,6 +47,13 @@ func Listen(index int, hear func(Answer), notice func(MAC)) (*Socket, error) {
 	s.beats, err = packet.Listen(&net.Interface{Index: index}, packet.Datagram, int(link.TypeLiveness), &packet.Config{Filter: sentBy(nil)})
 	if err != nil {
 		return nil, errors.Join(err, s.arp.Close(), s.ndp.Close())
+	}
+	if bondRewritesARP {
+		// Five requests a second would for ever put off the bond's own correction of its clients after a slave has failed.
+		s.opaque, err = packet.Listen(&net.Interface{Index: index}, packet.Raw, int(link.TypeOpaque), &packet.Config{Filter: sentBy(nil)})
+		if err != nil {
+			return nil, errors.Join(err, s.arp.Close(), s.ndp.Close(), s.beats.Close())
+		}
 	}
 	// A beat only prompts a question, so it need not be read or believed.
 	unread := func([]byte) (netip.Addr, bool) { return netip.Addr{}, true }
@@ -122,20 +131,29 @@ func read(conn *packet.Conn, decode func([]byte) (netip.Addr, bool), hear func(A
 // Ask sends the questions. One that cannot be sent counts as lost on the way.
 func (s *Socket) Ask(from Local, questions []Question) {
 	deadline := time.Now().Add(Interval) // A stalled interface must not stall the caller.
-	_, _ = s.arp.SetWriteDeadline(deadline), s.ndp.SetWriteDeadline(deadline)
 	for _, question := range questions {
-		conn := s.ndp
-		if question.About.Is4() {
-			conn = s.arp
+		payload, to, ok := from.encode(question)
+		if !ok {
+			continue
 		}
-		if payload, to, ok := from.encode(question); ok {
-			_, _ = conn.WriteTo(payload, &packet.Addr{HardwareAddr: to[:]})
+		conn := s.arp
+		switch {
+		case question.About.Is6():
+			conn = s.ndp
+		case s.opaque != nil:
+			conn = s.opaque
+			payload = append(link.AppendHeader(nil, link.MAC(to), link.MAC(from.MAC), link.TypeARP), payload...)
 		}
+		_ = conn.SetWriteDeadline(deadline)
+		_, _ = conn.WriteTo(payload, &packet.Addr{HardwareAddr: to[:]})
 	}
 }
 
 // Close closes the socket, and returns once hear and notice will not be called again.
 func (s *Socket) Close() {
 	_, _, _ = s.arp.Close(), s.ndp.Close(), s.beats.Close() // Nothing is buffered.
+	if s.opaque != nil {
+		_ = s.opaque.Close()
+	}
 	s.readers.Wait()
 }

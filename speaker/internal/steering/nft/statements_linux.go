@@ -36,6 +36,7 @@ var (
 	EtherType         = meta(unix.NFT_META_PROTOCOL, 2)
 	IPFamily          = meta(unix.NFT_META_NFPROTO, 1)
 	TransportProtocol = meta(unix.NFT_META_L4PROTO, 1)
+	PacketType        = meta(unix.NFT_META_PKTTYPE, 1)
 	InputIndex        = meta(unix.NFT_META_IIF, 4)     // In the host's byte order.
 	InputType         = meta(unix.NFT_META_IIFTYPE, 2) // In the host's byte order.
 )
