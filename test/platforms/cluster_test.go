@@ -169,13 +169,6 @@ func (c *cluster) awaitSoleAnswers() {
 // eventually looks seldom, to leave the emulated processor to what it waits for. It gives up if a daemon has died.
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
-	s := time.Now()
-	defer func() {
-		t.Helper()
-		if time.Since(s) > 2*time.Second {
-			t.Log(time.Since(s))
-		}
-	}() // TEMP
 	unlessFailed := func(collect *assert.CollectT) {
 		if !t.Failed() {
 			check(collect)

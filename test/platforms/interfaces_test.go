@@ -4,6 +4,7 @@ package platforms_test
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,11 +68,13 @@ func (c *cluster) checkBondCorrectsItsClients(n *node) {
 	c.t.Helper()
 	own, spare := n.addresses[0], slaves[1]
 	n.neverDoubtNeighbors() // Its own questions would correct the clients too.
-	var caches string
+	var caches []string
 	for _, client := range c.clients {
 		client.ip("neighbour flush to %s", own)
-		require.NoError(c.t, client.connect(netip.AddrPortFrom(own, speakerMetricsPort)))
-		caches += client.ip("neighbour show %s", own)
+		eventually(c.t, func(t *assert.CollectT) {
+			assert.NoError(t, client.connect(netip.AddrPortFrom(own, speakerMetricsPort)))
+		})
+		caches = append(caches, strings.Fields(client.ip("neighbour show %s", own))...)
 	}
 	require.Contains(c.t, caches, n.mac(c.t, spare).String())
 
@@ -118,7 +121,9 @@ func (c *cluster) checkSlaveFailures() {
 		}
 		checkHeld()
 		c.awaitTraffic()
-		assert.True(c.t, announcers == c.awaitAnnouncers(c.nodes...), "an address moved when %s failed", slave)
+		for family, announcer := range c.awaitAnnouncers(c.nodes...) {
+			assert.Equal(c.t, announcers[family].name, announcer.name, "the announcer of %s once %s has failed", c.address[family], slave)
+		}
 		for _, n := range c.nodes {
 			c.lan.replug(n.host, slave)
 			n.awaitSlave(slave, netlink.BondLinkUp)

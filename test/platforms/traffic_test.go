@@ -165,8 +165,9 @@ func (h *host) whoHas(t require.TestingT, address netip.Addr) (macs []net.Hardwa
 	if address.Is4() {
 		command = exec.CommandContext(h.t.Context(), "arping", "-b", "-c", "2", "-I", uplink, address.String())
 	}
+	// arping's exit code is 1 unless there are as many answers as requests.
 	output, err := h.Output(command)
-	require.NoError(t, err)
+	require.Regexp(t, macPattern, output, "no answer: %v", err)
 	for _, text := range slices.Compact(slices.Sorted(slices.Values(macPattern.FindAllString(output, -1)))) {
 		mac, err := net.ParseMAC(text)
 		require.NoError(t, err)
