@@ -47,6 +47,9 @@ func TestLACPBond(t *testing.T) {
 
 func TestBalanceALBBond(t *testing.T) {
 	c := newCluster(t, platform{nodes: bond("mode balance-alb")})
+	for _, n := range c.nodes {
+		n.neverDoubtNeighbors() // A node's own ARP requests would correct the clients in the bond's place.
+	}
 	c.checkHealthy()
 
 	// A speaker of an earlier release let the bond tell clients the MAC of any slave.
@@ -67,7 +70,6 @@ func TestBalanceALBBond(t *testing.T) {
 func (c *cluster) checkBondCorrectsItsClients(n *node) {
 	c.t.Helper()
 	own, spare := n.addresses[0], slaves[1]
-	n.neverDoubtNeighbors() // Its own questions would correct the clients too.
 	var caches []string
 	for _, client := range c.clients {
 		client.ip("neighbour flush to %s", own)
