@@ -56,6 +56,10 @@ var mutants = map[string]mutant{
 		"return speaker.Run(command.Context(), config, options)",
 		`return fmt.Errorf("stopped: %w", speaker.Run(command.Context(), config, options))`,
 	},
+	"reset-stranded": {
+		check.Unbroken, "speaker/internal/steering/plan_linux.go",
+		"if stranded && protocol == unix.IPPROTO_TCP {", "if stranded && port.Number == 0 {",
+	},
 	"never-steer": {
 		check.Reachable, "speaker/options.go",
 		`"steering", o.Steering,`, `"steering", false,`,

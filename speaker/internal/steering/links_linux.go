@@ -151,12 +151,12 @@ func (w *watchedLink) tick() bool {
 // view returns what the rules and the speaker need to know.
 func (w *watchedLink) view(self string, slaveMACs []ethernet.MAC) (link, linkStatus) {
 	w.mu.Lock()
-	nodes := w.table.Nodes()
+	nodes, absent := w.table.Nodes(), w.table.Absent(w.local.Prefixes)
 	w.mu.Unlock()
 
 	l := link{
 		name: w.name, index: w.index, mac: w.local.MAC, devices: w.devices, bridge: w.bridge,
-		targets: map[string]neighbor.MAC{}, peers: map[neighbor.MAC]bool{},
+		targets: map[string]neighbor.MAC{}, absent: absent, peers: map[neighbor.MAC]bool{},
 	}
 	status := linkStatus{err: w.err, answers: map[string]bool{}}
 	if w.err == nil && !w.carrier {

@@ -27,12 +27,13 @@ type link struct {
 	bridge  bool
 	devices []string                // Where its frames enter the host.
 	targets map[string]neighbor.MAC // The other nodes that answer.
+	absent  map[string]bool         // The other nodes that belong on the link, and do not answer now.
 	peers   map[neighbor.MAC]bool   // Whatever other nodes send from.
 }
 
 func (l link) equal(other link) bool {
 	return l.index == other.index && l.mac == other.mac && l.bridge == other.bridge && slices.Equal(l.devices, other.devices) &&
-		maps.Equal(l.targets, other.targets) && maps.Equal(l.peers, other.peers)
+		maps.Equal(l.targets, other.targets) && maps.Equal(l.absent, other.absent) && maps.Equal(l.peers, other.peers)
 }
 
 // placement says where an address's packets go. What it leaves out goes to this node's kube-proxy.
@@ -41,6 +42,8 @@ type placement struct {
 	ports []route
 	// fragments has a route, with no port, for each protocol whose ports all lead to one other node.
 	fragments []route
+	// stranded are the TCP ports that have an endpoint on an absent node.
+	stranded []uint16
 }
 
 type route struct {
@@ -66,10 +69,14 @@ func place(self string, address Address, l link) placement {
 			return !answers && node != self
 		})
 		nodes := newNodeSet(reachable)
+		stranded := slices.ContainsFunc(service.Nodes, func(node string) bool { return l.absent[node] })
 		for _, port := range service.Ports {
 			protocol, known := protocolNumbers[port.Protocol]
 			if !known || len(service.Nodes) == 0 {
 				continue
+			}
+			if stranded && protocol == unix.IPPROTO_TCP {
+				p.stranded = append(p.stranded, port.Number)
 			}
 			switch nodes {
 			case "", nodeSet(self): // If no node answers, kube-proxy may still know a way.

@@ -48,9 +48,16 @@ func TestPlace(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, placement{"eth0", test.ports, test.fragments}, place("n1", Address{Services: test.services}, testLink("eth0")))
+			assert.Equal(t, placement{link: "eth0", ports: test.ports, fragments: test.fragments}, place("n1", Address{Services: test.services}, testLink("eth0")))
 		})
 	}
+}
+
+func TestOnlyTCPPortsWithAnEndpointOnAnAbsentNodeAreStranded(t *testing.T) {
+	l := testLink("eth0")
+	l.absent = map[string]bool{"gone": true}
+	services := []Service{on(1, "gone"), on(2, "gone", "n1"), on(3, "n2"), on(4, "elsewhere"), on(5)}
+	assert.Equal(t, []uint16{1, 2}, place("n1", Address{Services: services}, l).stranded)
 }
 
 func TestUpdatesAddUpToThePlan(t *testing.T) {

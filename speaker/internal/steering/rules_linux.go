@@ -19,7 +19,7 @@ import (
 //
 // A frame that leaves this way at any point is received as usual. Only its Ethernet addresses are
 // rewritten, so one hardware address serves both families and the kernel resolves nothing.
-// The table "inet perpod" has the chain eth0/unclaimed.
+// The table "inet perpod" has the chain eth0/unclaimed, and while a node is absent, eth0/stranded.
 const tableName = "perpod"
 
 // Both hooks come after the usual filters: the administrator's may drop a packet first, and
@@ -84,6 +84,9 @@ func addLink(objects nft.Objects, l link) {
 		nft.NewRule("back onto the link", isEthernet, nft.Count(), nft.SetSourceMAC(nft.Constant(l.mac[:])), nft.Transmit(l.index)),
 	}}
 	addUnclaimed(objects, l)
+	if len(l.absent) > 0 {
+		addStranded(objects, l)
+	}
 }
 
 // addSorting adds the maps of one IP version, and returns the rules that consult them.
@@ -115,12 +118,15 @@ func addUnclaimed(objects nft.Objects, l link) {
 		v := &ipVersions[i]
 		objects.Sets[addressSet(l.name, v)] = nft.Set{Key: v.addressType}
 		chain.Rules = append(chain.Rules, nft.NewRule("no Service has this port",
-			nft.Is(nft.InputIndex, binary.NativeEndian.AppendUint32(nil, uint32(l.index))...),
-			nft.Is(nft.IPFamily, v.family), nft.In(v.destination, addressSet(l.name, v)),
+			cameFrom(l), nft.Is(nft.IPFamily, v.family), nft.In(v.destination, addressSet(l.name, v)),
 			sentTo(l), // What a bridge passes between other hosts comes through this hook too.
 			nft.Count(), nft.Drop()))
 	}
 	objects.Chains[unclaimedChain(l.name)] = chain
+}
+
+func cameFrom(l link) nft.Statement {
+	return nft.Is(nft.InputIndex, binary.NativeEndian.AppendUint32(nil, uint32(l.index))...)
 }
 
 // isEthernet also lets the nft program print the fields that follow it by name.
@@ -172,6 +178,9 @@ func addAddress(objects nft.Objects, ip netip.Addr, placed placement) {
 	for _, r := range placed.ports {
 		key := nft.Key(address, []byte{r.protocol}, binary.BigEndian.AppendUint16(nil, r.port))
 		objects.Add(portMap(placed.link, v), key, nft.Value{Goto: deliveryChain(placed.link, r.to).Name})
+	}
+	for _, port := range placed.stranded {
+		objects.Add(strandedSet(placed.link, v), nft.Key(address, binary.BigEndian.AppendUint16(nil, port)), nft.Value{})
 	}
 	for _, r := range placed.fragments {
 		objects.Add(fragmentMap(placed.link, v), nft.Key(address, []byte{r.protocol}), nft.Value{Goto: deliveryChain(placed.link, r.to).Name})

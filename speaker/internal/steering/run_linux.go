@@ -246,7 +246,7 @@ func explain(err error, node string) error {
 		return fmt.Errorf("the speaker on node %s may not write steering rules; give it the NET_ADMIN capability", node)
 	case unix.EPROTONOSUPPORT, unix.EAFNOSUPPORT, unix.EOPNOTSUPP, unix.ENOENT, unix.EINVAL:
 		return fmt.Errorf("the kernel of node %s cannot steer; it needs nftables with the netdev and inet families "+
-			"and the modules nft_fwd_netdev and nft_hash (%w)", node, err)
+			"and the modules nft_fwd_netdev, nft_hash and nft_ct (%w)", node, err)
 	default:
 		return fmt.Errorf("steering has failed on node %s, and will be tried again (%w)", node, err)
 	}

@@ -190,6 +190,19 @@ func (t *Table) Missing() []MAC {
 	return macs
 }
 
+// Absent names the nodes that belong on the link and do not answer now, as opposed to those that are on another link for good.
+// A node belongs if it has answered before, or has an address in one of the link's subnets.
+func (t *Table) Absent(subnets []netip.Prefix) map[string]bool {
+	absent := map[string]bool{}
+	for name, e := range t.nodes {
+		inSubnet := slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return slices.ContainsFunc(e.addresses, subnet.Contains) })
+		if e.State != Answering && (e.via.IsValid() || inSubnet) {
+			absent[name] = true
+		}
+	}
+	return absent
+}
+
 // Notice takes in a frame that is no answer, and reports whether Recall now has questions.
 func (t *Table) Notice(from MAC) bool {
 	for _, e := range t.nodes {

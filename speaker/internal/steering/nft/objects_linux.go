@@ -62,6 +62,11 @@ func IngressHook(device string, priority int32) Hook {
 	return Hook{number: unix.NF_NETDEV_INGRESS, priority: priority, device: device, accepts: true}
 }
 
+// PreroutingHook sees the packets that the host receives, before it routes them.
+func PreroutingHook(priority int32) Hook {
+	return Hook{number: unix.NF_INET_PRE_ROUTING, priority: priority, accepts: true}
+}
+
 // ForwardHook sees the packets that the host routes, after destination NAT.
 func ForwardHook(priority int32) Hook {
 	return Hook{number: unix.NF_INET_FORWARD, priority: priority, accepts: true}

@@ -139,6 +139,15 @@ func compare(field Field, operator uint32, value []byte) Statement {
 		number(unix.NFTA_CMP_SREG, register), number(unix.NFTA_CMP_OP, operator), data(unix.NFTA_CMP_DATA, value)))
 }
 
+// IsNewConnection matches a packet for which connection tracking had no entry.
+func IsNewConnection() Statement {
+	const stateNew = 1 << 3 // NF_CT_STATE_BIT(IP_CT_NEW) of linux/netfilter/nf_conntrack_common.h
+	state := Field{4, func(register uint32) Statement {
+		return expression("ct", number(unix.NFTA_CT_DREG, register), number(unix.NFTA_CT_KEY, unix.NFT_CT_STATE))
+	}}
+	return Is(state, binary.NativeEndian.AppendUint32(nil, stateNew)...)
+}
+
 // In matches if the set holds the key.
 func In(key Field, set ID) Statement { return lookup(key, register, set, nil) }
 
