@@ -59,6 +59,20 @@ func TestOnlyWhatAChangeTouchesIsHandedOut(t *testing.T) {
 	assert.Len(t, s.held, 1)
 }
 
+// A speaker may meet the mode of a later release during an upgrade or a rollback.
+func TestOnlyAnAddressInLayer2ModeIsAnnounced(t *testing.T) {
+	for mode, announced := range map[v1alpha1.AnnounceMode]bool{"": true, "L2": true, "None": false, "BGP": false} {
+		s := NewState()
+		s.replaceAllocation(nil, trimAllocation(&v1alpha1.AddressAllocation{
+			ObjectMeta: metav1.ObjectMeta{Name: "192.0.2.1"},
+			Spec: v1alpha1.AddressAllocationSpec{
+				Address: "192.0.2.1", Announce: v1alpha1.Announce{Mode: mode}, Holders: []v1alpha1.Holder{{Namespace: "ns", Service: "web"}},
+			},
+		}))
+		assert.Equal(t, announced, len(s.Take().Addresses) > 0, "mode %q", mode)
+	}
+}
+
 func TestEligible(t *testing.T) {
 	nodes := newNodes(map[string]*Node{"edge": {Labels: map[string]string{"zone": "a"}}, "plain": {}})
 	in := func(operator metav1.LabelSelectorOperator) *metav1.LabelSelector {

@@ -48,9 +48,11 @@ func trimAllocation(object *v1alpha1.AddressAllocation) *allocation {
 			})
 		}
 	}
+	// A mode that this speaker does not know is a later release's, whose addresses must not get ARP.
+	layer2 := spec.Announce.Mode == "" || spec.Announce.Mode == v1alpha1.AnnounceL2
 	// Only its name makes an allocation the one owner of an address.
 	ip, err := netip.ParseAddr(spec.Address)
-	if err == nil && object.Name == v1alpha1.AllocationName(ip) && spec.Announce.Mode != v1alpha1.AnnounceNone && len(trimmed.holders) > 0 {
+	if err == nil && object.Name == v1alpha1.AllocationName(ip) && layer2 && len(trimmed.holders) > 0 {
 		trimmed.ip = ip
 	}
 	return trimmed
