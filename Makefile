@@ -5,6 +5,7 @@ export GOFLAGS := $(filter-out -trimpath -buildvcs=false,$(shell go env GOFLAGS)
 LAB ?= dev
 VERSION ?= dev
 ARCHITECTURES ?= amd64,arm64
+OLDEST_KUBERNETES := 1.31.4
 
 # root has other settings for go, and none for a proxy.
 KEPT := CGO_ENABLED,GOFLAGS,PERPOD_CACHE,PERPOD_LAB,HTTP_PROXY,HTTPS_PROXY,NO_PROXY,http_proxy,https_proxy,no_proxy
@@ -59,6 +60,10 @@ test-e2e: ## Run the tests of the lab, the installation and the running product.
 
 test-workloads: ## Run the samples with the real Kafka, CoreDNS and coturn (root).
 	$(AS_ROOT) $(GO_TEST) ./test/workloads/... $(ARGS)
+
+test-platforms: ## Run the speaker under Debian's kernel in QEMU, and the integration tests on the oldest Kubernetes (root).
+	$(AS_ROOT) $(GO_TEST) ./test/platforms $(ARGS)
+	$(AS_ROOT) env PERPOD_KUBERNETES=$(OLDEST_KUBERNETES) $(GO_TEST) ./test/integration/... $(ARGS)
 
 lint: ## Run go vet and golangci-lint.
 	go vet ./...

@@ -34,8 +34,7 @@ type containerEvent struct {
 // FollowExits reports each container of a namespace that ends on the node, until the context ends.
 // It listens to containerd, so it misses none while the API server is away, and none whose pod is deleted at once.
 func (h *Host) FollowExits(ctx context.Context, namespace string, report func(Exit)) error {
-	socket := fmt.Sprintf("/proc/%d/root/run/containerd/containerd.sock", h.pid)
-	command := h.Command(ctx, "ctr", "--address", socket, "--namespace", "k8s.io", "events")
+	command := h.ctrCommand(ctx, "events")
 	output, err := command.StdoutPipe()
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,13 +91,17 @@ func (h *Host) startContainerd(ctx context.Context) error {
 }
 
 func (h *Host) ctr(ctx context.Context, args ...string) error {
+	_, err := programs.Output(h.ctrCommand(ctx, args...))
+	return err
+}
+
+func (h *Host) ctrCommand(ctx context.Context, args ...string) *exec.Cmd {
 	// A socket's path may be only so long, and the cache's may be longer.
 	socket := fmt.Sprintf("/proc/%d/root/run/containerd/containerd.sock", h.pid)
-	if _, err := os.Stat(socket); err != nil {
-		return err
-	}
-	_, err := h.Run(ctx, "ctr", append([]string{"--address", socket, "--namespace", "k8s.io"}, args...)...)
-	return err
+	command := h.Command(ctx, "ctr", append([]string{"--address", socket, "--namespace", "k8s.io"}, args...)...)
+	_, missing := os.Stat(socket)
+	command.Err = errors.Join(command.Err, missing)
+	return command
 }
 
 func (l *Lab) awaitNodes(ctx context.Context) error {

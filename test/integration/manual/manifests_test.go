@@ -39,7 +39,7 @@ var skeletons = map[string]string{
 	"Service":           "{apiVersion: v1, spec: {type: LoadBalancer, ports: [{port: 80}]}}",
 	"ConfigMap":         "{apiVersion: v1}",
 	"Pod":               "{apiVersion: v1, spec: {containers: [{}]}}",
-	"StatefulSet":       "{apiVersion: apps/v1, spec: {serviceName: a, " +
+	"StatefulSet": "{apiVersion: apps/v1, spec: {serviceName: a, " +
 		"selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{}]}}}}",
 }
 

@@ -49,12 +49,17 @@ var observedGeneration = regexp.MustCompile(`observedGeneration: \d+`)
 func restore(t *testing.T, r release, from origin) *cluster {
 	c := &cluster{Env: testenv.New(t, testenv.Options{}), stored: read(t, r.path("stored.yaml"))}
 	require.NoError(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
-	api := client.WithFieldValidation(c.Client, metav1.FieldValidationStrict)
 
 	// The API server chooses UIDs, so references to the stored ones are rewritten. This lists old and new in turn.
 	var uids []string
 	for _, document := range documents(observedGeneration.ReplaceAllString(c.stored, "observedGeneration: 1")) {
 		object := parse(t, strings.NewReplacer(uids...).Replace(document))
+		ours := object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
+		// An older API server does not know every field of Kubernetes' own kinds, and may drop those.
+		var api client.Client = c.Client
+		if ours {
+			api = client.WithFieldValidation(api, metav1.FieldValidationStrict)
+		}
 		oldUID := string(object.GetUID())
 		object.SetUID("")
 		require.NoError(t, api.Create(t.Context(), object), describe(object))
@@ -64,7 +69,7 @@ func restore(t *testing.T, r release, from origin) *cluster {
 			// A create drops the status, and cannot refer to the object's own UID, as retainedIn does.
 			want := parse(t, strings.NewReplacer(uids...).Replace(document))
 			object = complete(t, api, object, want)
-			if object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+			if ours {
 				require.Equal(t, want.Object["spec"], object.Object["spec"], describe(object))
 				require.Equal(t, want.Object["status"], object.Object["status"], describe(object))
 			}

@@ -19,6 +19,13 @@ const (
 	helmVersion          = "4.2.0"
 	controllerGenVersion = "0.23.0"
 	golangciLintVersion  = "2.12.2"
+	javaVersion          = "17"
+	mavenVersion         = "3.9"
+	// conda-forge has no later CoreDNS than the first of these. The second is the one in samples/dns.
+	condaCoreDNSVersion, coreDNSVersion = "1.8.4", "1.12.0"
+
+	// KafkaVersion is that of the image in samples/kafka.
+	KafkaVersion = "4.1.0"
 )
 
 var catalog = map[string]program{
@@ -83,6 +90,20 @@ var catalog = map[string]program{
 	"vmlinuz":            {places: []string{}, sources: []source{debianKernel{"linux-image-amd64"}}},
 	"ipset":              debian("ipset"),
 
+	// The servers and clients of the samples.
+	"coredns": {
+		usable: atLeast(condaCoreDNSVersion, "-version"),
+		sources: []source{
+			condaPackage{"coredns", condaCoreDNSVersion},
+			goModule{module: "github.com/coredns/coredns", version: coreDNSVersion},
+		},
+	},
+	"dig":        debian("bind9-dnsutils"),
+	"turnserver": debian("coturn"),
+	"kcat":       debian("kcat"),
+	"java":       {usable: atLeast(javaVersion+".0", "--version"), sources: []source{condaPackage{"openjdk", javaVersion}}},
+	"mvn":        {sources: []source{condaPackage{"maven", mavenVersion}}},
+
 	// Two programs are called arping, with different flags.
 	"arping":       {usable: prints("iputils", "-V"), sources: []source{debianPackage{name: "iputils-arping"}}},
 	"ndisc6":       debian("ndisc6"),
@@ -92,6 +113,13 @@ var catalog = map[string]program{
 	"redis-cli":    debian("redis-tools"),
 	"promtool":     {sources: []source{debianPackage{name: "promtool"}, debianPackage{name: "prometheus"}}},
 }
+
+// Kafka is the broker and the command-line tools. Its own release adds the last jar too, without which nothing is logged.
+var Kafka = Jars{name: "kafka-" + KafkaVersion, artifacts: []artifact{
+	{"org.apache.kafka", "kafka_2.13", KafkaVersion},
+	{"org.apache.kafka", "kafka-tools", KafkaVersion},
+	{"org.apache.logging.log4j", "log4j-slf4j-impl", "2.24.3"},
+}}
 
 var kubernetesServer = program{usable: sameMinor(kubernetesVersion, "--version"), sources: kubernetesSources("kubernetes-server")}
 
