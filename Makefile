@@ -8,7 +8,7 @@ ARCHITECTURES ?= amd64,arm64
 OLDEST_KUBERNETES := 1.31.4
 
 # root has other settings for go, and none for a proxy.
-KEPT := CGO_ENABLED,GOFLAGS,PERPOD_CACHE,PERPOD_LAB,HTTP_PROXY,HTTPS_PROXY,NO_PROXY,http_proxy,https_proxy,no_proxy
+KEPT := CGO_ENABLED,CI,GOFLAGS,PERPOD_CACHE,PERPOD_KUBERNETES,PERPOD_LAB,HTTP_PROXY,HTTPS_PROXY,NO_PROXY,http_proxy,https_proxy,no_proxy
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=$(KEPT) env "PATH=$$PATH" "GOPROXY=$$(go env GOPROXY)" "GOSUMDB=$$(go env GOSUMDB)")
 RELEASE := go run ./hack/release --version=$(VERSION) --image=$(IMG) --architectures=$(ARCHITECTURES)
 
@@ -18,7 +18,8 @@ DRIVERS := '/(hack|test/(bench|chaos|demo|e2e|install|lab|upgrade))(/|$$)'
 PACKAGES = go list ./... | grep -Ev '/test/(platforms|workloads)(/|$$)'
 GO_TEST := go test -vet=off -count=1 -timeout=20m
 
-.PHONY: help build demo demo-kafka lab lab-down test test-race test-e2e test-workloads test-platforms lint generate check-generated image deploy undeploy dist
+.PHONY: help build demo demo-kafka lab lab-down test test-race test-e2e lint generate check-generated image deploy undeploy dist
+.PHONY: test-workloads test-platforms test-kernel test-oldest
 .PHONY: bench bench-failover bench-steering bench-takeover chaos chaos-mutants
 
 help: ## List these targets. Those marked (root) run through sudo if need be; most take ARGS.
@@ -46,7 +47,7 @@ test: ## Run all tests but those of workloads and platforms, and list any that w
 	$(MAKE) --no-print-directory --keep-going test-e2e test-race; result=$$?; \
 	if [ -s "$$PERPOD_SKIPPED" ]; then \
 		echo; echo 'These tests did NOT run:'; sort "$$PERPOD_SKIPPED" | sed 's/^/  /'; \
-		echo 'Unless another reason is given, they need root: sudo env "PATH=$$PATH" make test'; \
+		echo 'To run those that need root: sudo env "PATH=$$PATH" make test'; \
 	fi; \
 	rm -f "$$PERPOD_SKIPPED"; exit $$result
 
@@ -61,8 +62,12 @@ test-e2e: ## Run the tests of the lab, the installation and the running product.
 test-workloads: ## Run the samples with the real Kafka, CoreDNS and coturn (root).
 	$(AS_ROOT) $(GO_TEST) ./test/workloads/... $(ARGS)
 
-test-platforms: ## Run the speaker under Debian's kernel in QEMU, and the integration tests on the oldest Kubernetes (root).
+test-platforms: test-kernel test-oldest ## Run test-kernel and test-oldest (root).
+
+test-kernel: ## Run the speaker on VLANs and bonds, with SCTP and IPVS, under Debian's kernel in QEMU (root).
 	$(AS_ROOT) $(GO_TEST) ./test/platforms $(ARGS)
+
+test-oldest: ## Run the integration tests against the oldest Kubernetes that perpod supports (root).
 	$(AS_ROOT) env PERPOD_KUBERNETES=$(OLDEST_KUBERNETES) $(GO_TEST) ./test/integration/... $(ARGS)
 
 lint: ## Run go vet and golangci-lint.

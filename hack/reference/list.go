@@ -35,8 +35,8 @@ func listFlags(commands []command) (lines []string) {
 			if f.shorthand != "" {
 				lines = append(lines, prefix+" is also "+f.shorthand)
 			}
-			// Manifests rely on default ports and switches. Timers may be tuned.
-			if f.valueType != "duration" && f.valueType != "int" {
+			// Manifests rely on default ports and switches. The speaker's timers may be tuned.
+			if !slices.Contains([]string{"--beat-interval", "--beat-misses", "--hold-down"}, f.name) {
 				lines = append(lines, fmt.Sprintf("%s defaults to %q", prefix, f.defaultValue))
 			}
 		}

@@ -26,16 +26,14 @@ func (r *run) followExits(ctx context.Context, node *lab.Host) {
 		defer r.mutex.Unlock()
 		r.exits = append(r.exits, exit{ended, node.Name})
 	})
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.unheard = errors.Join(r.unheard, err)
+	r.noteBlindness(err)
 }
 
 // judgeExits reports the exits that no fault explains, and the panics that controller-runtime logs and survives.
 func (r *run) judgeExits() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	failures := []error{r.unheard}
+	var failures []error
 	var exits []check.Exit
 	for _, e := range r.exits {
 		log, err := os.ReadFile(e.Log)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -21,7 +22,9 @@ func (r *run) readRoutes(ctx context.Context) {
 	began := time.Now()
 	proxies, err := r.readProxies(ctx, "KUBE-SERVICES")
 	if err != nil {
-		r.journal.Printf("reading kube-proxy's rules: %v", err)
+		if ctx.Err() == nil {
+			r.noteBlindness(fmt.Errorf("reading kube-proxy's rules: %w", err))
+		}
 		return
 	}
 	var routes []check.Route

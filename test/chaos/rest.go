@@ -36,6 +36,9 @@ func (r *run) rest(ctx context.Context, after string, world schedule.World) erro
 	}
 	tally := r.checker.Judge()
 	failures = append(failures, joined(r.checker.Violations()), r.judgeExits())
+	r.mutex.Lock()
+	failures = append(failures, r.blindness)
+	r.mutex.Unlock()
 	if err := errors.Join(failures...); err != nil {
 		return fmt.Errorf("after %s:\n%w", after, err)
 	}
@@ -57,23 +60,24 @@ func (r *run) converge(ctx context.Context, wants check.Wants) error {
 	recovery := check.Recovery{Allowance: allowance, Patience: r.patience, Start: time.Now()}
 	staleSince := map[string]time.Time{}
 	for {
-		began := time.Now()
-		objects, amiss := r.inspect(ctx, wants)
-		var lag []string
-		if amiss != nil {
+		sample := check.Sample{At: time.Now()}
+		amiss := r.inspect(ctx, wants)
+		sample.Clean = amiss == nil
+		if !sample.Clean {
 			var err error
-			if lag, err = r.kubernetesLag(ctx, wants, objects, staleSince); err != nil {
+			if sample.Lag, err = r.kubernetesLag(ctx, wants, staleSince); err != nil {
 				return errors.Join(amiss, err)
 			}
-			r.journal.Printf("waiting, %.0f s since Kubernetes lagged: %.300q; Kubernetes: %q",
-				began.Sub(recovery.Since()).Abs().Seconds(), amiss, lag[:min(len(lag), 3)])
 		}
-		switch recovery.Take(check.Sample{Began: began, Ended: time.Now(), Clean: amiss == nil, Lagging: len(lag) > 0}) {
+		verdict := recovery.Take(sample)
+		r.journal.Printf("SAMPLE at %.0f s of perpod's time: %.300q; Kubernetes lags: %q",
+			recovery.Spent().Seconds(), fmt.Sprint(amiss), sample.Lag[:min(len(sample.Lag), 3)])
+		switch verdict {
 		case check.Recovered:
 			return nil
 		case check.TooSlow:
-			return errors.Join(amiss, fmt.Errorf("that is %.0f s after the faults, and Kubernetes has yet to do: %q",
-				began.Sub(recovery.Start).Seconds(), lag))
+			return errors.Join(amiss, fmt.Errorf("that is %.0f s after the faults, %.0f s of them perpod's; Kubernetes has yet to do: %q",
+				sample.At.Sub(recovery.Start).Seconds(), recovery.Spent().Seconds(), sample.Lag))
 		case check.Pending:
 		}
 		if len(r.checker.Violations()) > 0 {
@@ -88,28 +92,32 @@ func (r *run) converge(ctx context.Context, wants check.Wants) error {
 }
 
 // inspect takes one sample. Each stage is reached only if the one before finds nothing, as each costs more.
-func (r *run) inspect(ctx context.Context, wants check.Wants) (check.Objects, error) {
+func (r *run) inspect(ctx context.Context, wants check.Wants) error {
 	objects, err := r.api.objects(ctx)
 	if err != nil {
-		return objects, err
+		return err
 	}
 	found := r.checker.AtRest(wants, objects)
 	if slices.ContainsFunc(found, func(v check.Violation) bool { return v.Invariant != check.Published }) {
-		return objects, joined(found)
+		return joined(found)
 	}
 	if traffic := r.checker.InTraffic(objects, r.dialAll(ctx, objects)); len(traffic) > 0 {
-		return objects, joined(append(traffic, found...))
+		return joined(append(traffic, found...))
 	}
 	wire, err := r.survey(ctx)
 	if err != nil {
-		return objects, err
+		return err
 	}
-	return objects, joined(append(r.checker.OnWire(objects, wire), found...))
+	return joined(append(r.checker.OnWire(objects, wire), found...))
 }
 
 // kubernetesLag lists what Kubernetes has yet to do. It restarts kube-controller-manager if the EndpointSlices of one
 // Service have stayed stale for too long; staleSince keeps the times from one call to the next.
-func (r *run) kubernetesLag(ctx context.Context, wants check.Wants, objects check.Objects, staleSince map[string]time.Time) ([]string, error) {
+func (r *run) kubernetesLag(ctx context.Context, wants check.Wants, staleSince map[string]time.Time) ([]string, error) {
+	objects, err := r.api.objects(ctx)
+	if err != nil {
+		return nil, err
+	}
 	kubernetes, err := r.api.kubernetes(ctx)
 	if err != nil {
 		return nil, err

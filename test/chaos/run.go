@@ -10,11 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/perpod/perpod/test/chaos/check"
 	"github.com/perpod/perpod/test/chaos/schedule"
@@ -47,8 +43,8 @@ type run struct {
 	mutex  sync.Mutex
 	faults map[schedule.Kind]int
 	exits  []exit
-	// unheard says why exits may have gone unseen, if they may.
-	unheard error
+	// blindness is the failures of the run's own watching. They fail the run, since a violation may have gone unseen.
+	blindness error
 }
 
 func newRun(l *lab.Lab, o options, journal io.Writer) *run {
@@ -70,6 +66,12 @@ func (r *run) count(step schedule.Step) {
 	if !step.Undo {
 		r.faults[step.Kind]++
 	}
+}
+
+func (r *run) noteBlindness(err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.blindness = errors.Join(r.blindness, err)
 }
 
 // play sets the workload up, takes it through every round, and removes it. It stops at the first round that breaks an invariant.
@@ -154,45 +156,4 @@ func (r *run) followLedger(ctx context.Context) {
 		note(allocation, deleted)
 		r.checker.SawAllocation(allocation, deleted)
 	})
-}
-
-func (r *run) createWorkload(ctx context.Context, world schedule.World) error {
-	backend := lab.Echo{Namespace: namespace, Name: schedule.Backend, Replicas: int32(len(schedule.Nodes)), Nodes: schedule.Nodes}.StatefulSet()
-	backend.Annotations["perpod.io/services"] = ""
-	steps := []error{
-		lab.Await(ctx, "the namespace of an earlier run to go", func(ctx context.Context) error {
-			return r.lab.API.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
-		}),
-		r.lab.API.Create(ctx, backend),
-	}
-	for _, pool := range world.Pools {
-		steps = append(steps, r.api.apply(ctx, pools, pool.Name, poolManifest(pool)))
-	}
-	for _, set := range world.Sets {
-		steps = append(steps,
-			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
-			r.lab.API.Create(ctx, lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Gated: set.Gated}.StatefulSet()))
-	}
-	for _, set := range world.Bystanders {
-		spread := lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Nodes: schedule.Nodes}
-		steps = append(steps,
-			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
-			r.lab.API.Create(ctx, spread.StatefulSet()))
-	}
-	for _, plain := range world.Plains {
-		steps = append(steps, r.api.apply(ctx, services, plain.Name, plainManifest(plain)))
-	}
-	return errors.Join(steps...)
-}
-
-// removeWorkload deletes the namespace, which must free even what is retained. It does not wait for the namespace controller.
-func (r *run) removeWorkload(ctx context.Context) error {
-	steps := []error{
-		r.api.delete(ctx, "/api/v1/namespaces", namespace),
-		r.lab.API.DeleteAllOf(ctx, &appsv1.StatefulSet{}, client.InNamespace(namespace)),
-	}
-	for _, pool := range schedule.Start().Pools {
-		steps = append(steps, r.api.delete(ctx, pools, pool.Name))
-	}
-	return errors.Join(steps...)
 }

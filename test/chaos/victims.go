@@ -61,7 +61,7 @@ func (v *victims) refresh(ctx context.Context) {
 // replace deletes the pod that find has returned, if it has.
 func (v *victims) replace(ctx context.Context, found []corev1.Pod) error {
 	for _, pod := range found {
-		v.exits.Deleting(pod.Name)
+		v.exits.Deleting(pod.Name, time.Now())
 	}
 	return deleteOne(ctx, v.lab, found, 0)
 }

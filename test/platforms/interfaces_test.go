@@ -98,6 +98,7 @@ func TestBridgeOnVLANOnBalanceALBBond(t *testing.T) {
 func TestBalanceTLBBond(t *testing.T) {
 	c := newCluster(t, platform{nodes: bond("mode balance-tlb tlb_dynamic_lb 0 xmit_hash_policy layer3+4")})
 	c.checkHealthy()
+	c.checkSlaveFailures()
 	c.checkFailover()
 }
 

@@ -14,12 +14,10 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
+	"github.com/perpod/perpod/hack/build"
 	"github.com/perpod/perpod/test/integration/testenv"
-	"github.com/perpod/perpod/test/lab/programs"
 	"github.com/perpod/perpod/test/lab/vm"
 )
 
@@ -65,10 +63,10 @@ func runInGuest(ctx context.Context) (code int, err error) {
 	controller := env.StartController()
 	defer func() { err = errors.Join(err, controller.Stop(), env.Stop()) }()
 
-	perpod := filepath.Join(filepath.Dir(env.Kubeconfig), "perpod")
+	perpod, buildErr := build.Perpod(ctx, build.Native, build.DevVersion)
 	self, selfErr := os.Executable()
 	server, serverErr := url.Parse(env.Config.Host)
-	if err := errors.Join(selfErr, serverErr, build(ctx, perpod), env.TryApply(ctx, "", pool)); err != nil {
+	if err := errors.Join(selfErr, serverErr, buildErr, env.TryApply(ctx, "", pool)); err != nil {
 		return 0, err
 	}
 	return vm.Run(ctx, vm.Options{
@@ -79,9 +77,4 @@ func runInGuest(ctx context.Context) (code int, err error) {
 		Ports:    []string{server.Port()},
 		Output:   os.Stdout,
 	})
-}
-
-func build(ctx context.Context, binary string) error {
-	_, err := programs.Output(exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "github.com/perpod/perpod"))
-	return err
 }

@@ -81,26 +81,13 @@ func forEachRelease(t *testing.T, test func(*testing.T, build.Source)) {
 		t.Run(entry.Name(), func(t *testing.T) {
 			release := build.Source(entry.Name())
 			_, err := release.Dir(t.Context())
-			if errors.Is(err, build.ErrNoHistory) && os.Getenv("CI") != "true" {
-				skipAloud(t, err)
+			if errors.Is(err, build.ErrNoHistory) {
+				programs.SkipOutsideCI(t, err.Error())
 			}
-			require.NotErrorIs(t, err, build.ErrNoHistory, "CI=true allows no skipping")
 			require.NoError(t, err)
 			test(t, release)
 		})
 	}
-}
-
-// skipAloud also adds the test to the list that make test prints, since go test shows a skip only with -v.
-func skipAloud(t *testing.T, reason error) {
-	path := os.Getenv("PERPOD_SKIPPED")
-	if path != "" {
-		list, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
-		require.NoError(t, err)
-		defer list.Close()
-		fmt.Fprintln(list, t.Name(), "(needs the git history: run git fetch --unshallow, or clone the repository)")
-	}
-	t.Skip(reason)
 }
 
 func startRelease(t *testing.T, release build.Source) *cluster {

@@ -15,7 +15,7 @@ func BondingOf(device netlink.Link, all []netlink.Link) Bonding {
 			continue
 		}
 		bonding.RewritesARP = bonding.RewritesARP || bond.Mode == netlink.BOND_MODE_BALANCE_ALB
-		for _, slave := range lowerDevices(bond, all) {
+		for _, slave := range LowerDevices(bond, all) {
 			mac := slave.Attrs().HardwareAddr
 			if len(mac) == len(MAC{}) && !bytes.Equal(mac, device.Attrs().HardwareAddr) {
 				bonding.SlaveMACs = append(bonding.SlaveMACs, MAC(mac))
@@ -32,14 +32,14 @@ func bondsUnder(device netlink.Link, all []netlink.Link) []*netlink.Bond {
 		return []*netlink.Bond{bond}
 	}
 	var bonds []*netlink.Bond
-	for _, lower := range lowerDevices(device, all) {
+	for _, lower := range LowerDevices(device, all) {
 		bonds = append(bonds, bondsUnder(lower, all)...)
 	}
 	return bonds
 }
 
-// lowerDevices returns the devices that an interface sends its frames through.
-func lowerDevices(device netlink.Link, all []netlink.Link) []netlink.Link {
+// LowerDevices returns the devices that an interface sends its frames through.
+func LowerDevices(device netlink.Link, all []netlink.Link) []netlink.Link {
 	upper := device.Attrs()
 	var isLower func(*netlink.LinkAttrs) bool
 	switch device.Type() {

@@ -87,10 +87,8 @@ func ingressDevices(iface rtnetlink.Link, all []rtnetlink.Link) []string {
 		return []string{iface.Attrs().Name}
 	}
 	var ports []string
-	for _, l := range all {
-		if l.Attrs().MasterIndex == iface.Attrs().Index {
-			ports = append(ports, l.Attrs().Name)
-		}
+	for _, port := range ethernet.LowerDevices(iface, all) {
+		ports = append(ports, port.Attrs().Name)
 	}
 	return ports
 }

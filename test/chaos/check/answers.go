@@ -92,9 +92,10 @@ func (c *Checker) SawRoutes(began, ended time.Time, routes []Route) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for socket, tenures := range c.tenures {
-		for _, t := range tenures {
+		for i, t := range tenures {
+			regained := slices.ContainsFunc(tenures[i+1:], func(later *tenure) bool { return later.service == t.service })
 			switch {
-			case slices.Contains(routes, Route{socket, t.service}):
+			case slices.Contains(routes, Route{socket, t.service}) && (!regained || t.synced.IsZero()):
 				t.synced = time.Time{} // A kube-proxy that lags far may write a rule only after the tenure's end.
 			case t.synced.IsZero() && !t.until.IsZero() && t.until.Before(began):
 				t.synced = ended

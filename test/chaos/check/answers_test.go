@@ -56,6 +56,18 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestRegainingAPortExcusesNoEarlierAnswer(t *testing.T) {
+	checker := shifted()
+	target := checker.Targets()[0]
+	checker.SawRoutes(at(11), at(11), []Route{{target.Socket, "db-0"}})
+	checker.Heard(Answer{Target: target, Sent: at(20), Received: at(20), Pod: "db-1"})
+	checker.SawService(at(30), service("db-0", 80, a), false)
+	checker.SawService(at(30), service("db-1", 81, a), false)
+	checker.SawRoutes(at(31), at(31), []Route{{target.Socket, "db-1"}})
+	checker.Judge()
+	assert.Equal(t, []Invariant{RightPod}, broken(checker.Violations()))
+}
+
 func TestTheNextHolderMayAnswerOnlyJustBeforeItsTime(t *testing.T) {
 	for sent, want := range map[int][]Invariant{9: nil, 8: {RightPod}} {
 		checker := shifted()

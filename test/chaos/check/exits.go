@@ -33,13 +33,17 @@ type Outage struct {
 // Exits tells the exits that a fault explains from those that none does. Its methods may be called concurrently.
 type Exits struct {
 	mutex sync.Mutex
-	// killed has the IDs of containers, and deleted the names of pods.
-	killed, deleted []string
-	outages         map[string][]Outage
+	// killed has the IDs of containers.
+	killed []string
+	// deleted says when each pod was first deleted.
+	deleted map[string]time.Time
+	outages map[string][]Outage
 }
 
 // NewExits returns an Exits that knows of no fault.
-func NewExits() *Exits { return &Exits{outages: map[string][]Outage{}} }
+func NewExits() *Exits {
+	return &Exits{deleted: map[string]time.Time{}, outages: map[string][]Outage{}}
+}
 
 // Killing tells of a container that is about to get SIGKILL.
 func (e *Exits) Killing(container string) {
@@ -49,10 +53,12 @@ func (e *Exits) Killing(container string) {
 }
 
 // Deleting tells of a pod that is about to be deleted.
-func (e *Exits) Deleting(pod string) {
+func (e *Exits) Deleting(pod string, now time.Time) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	e.deleted = append(e.deleted, pod)
+	if _, again := e.deleted[pod]; !again {
+		e.deleted[pod] = now
+	}
 }
 
 // BeginOutage tells of an outage, which lasts until EndOutage is called with the same key.
@@ -87,7 +93,8 @@ func (e *Exits) Judge(exits []Exit) []Violation {
 }
 
 func (e *Exits) explain(exit Exit) bool {
-	deleted := slices.Contains(e.deleted, exit.Pod)
+	deletedAt, deleted := e.deleted[exit.Pod]
+	deleted = deleted && deletedAt.Before(exit.At)
 	switch {
 	case exit.Code == killedCode:
 		return slices.Contains(e.killed, exit.Container)

@@ -49,14 +49,14 @@ type EndpointSlice struct {
 }
 
 // Lag lists what Kubernetes has yet to do. After a restart of the API server its own parts back off for a long time,
-// which is not held against perpod. Nothing that perpod does or leaves undone is listed.
+// which is not held against perpod. Nothing that perpod has left undone is listed.
 func (k Kubernetes) Lag(wants Wants, objects Objects) []string {
 	lag := slices.Concat(k.podLag(wants), garbage(wants, objects))
 	for _, name := range k.StaleSlices(objects) {
 		lag = append(lag, "the EndpointSlices of "+name+" are stale")
 	}
 	for _, node := range slices.Sorted(maps.Keys(k.Proxies)) {
-		if detail := k.proxyLag(k.Proxies[node], objects); detail != "" {
+		for _, detail := range k.proxyLag(k.Proxies[node], objects) {
 			lag = append(lag, "kube-proxy on "+node+" "+detail)
 		}
 	}
@@ -142,27 +142,27 @@ func (k Kubernetes) endpointsOf(service Service) (addresses []netip.Addr) {
 	return addresses
 }
 
-// proxyLag describes the first difference between a kube-proxy's rules and the objects, if there is one.
-func (k Kubernetes) proxyLag(proxy Proxy, objects Objects) string {
+// proxyLag describes the differences between a kube-proxy's rules and the objects.
+func (k Kubernetes) proxyLag(proxy Proxy, objects Objects) (lag []string) {
 	var due []Route
 	for _, service := range objects.Services {
 		name, endpoints := service.Metadata.Name, k.endpointsOf(service)
 		if !sameAddresses(proxy.Endpoints[name], endpoints) {
-			return fmt.Sprintf("leads %s to %v, not %v", name, proxy.Endpoints[name], endpoints)
+			lag = append(lag, fmt.Sprintf("leads %s to %v, not %v", name, proxy.Endpoints[name], endpoints))
 		}
 		for _, socket := range service.Sockets() {
 			due = append(due, Route{socket, name})
 			if len(endpoints) > 0 && !slices.Contains(proxy.Routes, Route{socket, name}) {
-				return fmt.Sprintf("does not lead %s to %s", socket, name)
+				lag = append(lag, fmt.Sprintf("does not lead %s to %s", socket, name))
 			}
 		}
 	}
 	for _, route := range proxy.Routes {
 		if !slices.Contains(due, route) {
-			return fmt.Sprintf("still leads %s to %s", route.Socket, route.Service)
+			lag = append(lag, fmt.Sprintf("still leads %s to %s", route.Socket, route.Service))
 		}
 	}
-	return ""
+	return lag
 }
 
 func sameAddresses(a, b []netip.Addr) bool {

@@ -67,7 +67,7 @@ func TestLagIsOnlyWhatKubernetesOwes(t *testing.T) {
 			[]string{"kube-proxy on n1 leads db-0 to [192.0.2.101], not [10.244.1.5]"},
 		},
 		"a missing rule": {
-			func(_ *scene, k *Kubernetes) { k.Proxies["n1"].Routes[0].Service = "db-1" },
+			func(_ *scene, k *Kubernetes) { k.Proxies["n1"] = Proxy{Endpoints: k.Proxies["n1"].Endpoints} },
 			[]string{"kube-proxy on n1 does not lead TCP 192.0.2.100:80 to db-0"},
 		},
 		"an old rule": {

@@ -1,30 +1,35 @@
 package check
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // CleanSamples is how many samples in a row must find nothing amiss.
 const CleanSamples = 3
 
 // Recovery decides from one sample after another whether the cluster has recovered in time.
 type Recovery struct {
-	// Allowance is perpod's time. It counts from the end of the faults, or from when Kubernetes was last shown to lag.
+	// Allowance is perpod's time. Its clock stops only while Kubernetes is shown to lag.
 	Allowance time.Duration
-	// Patience is Kubernetes' time.
+	// Patience is the time in all.
 	Patience time.Duration
 	// Start is when the faults ended.
 	Start time.Time
 
-	lagged time.Time
-	streak int
+	// excused adds up the time between each two samples that found the same lag.
+	excused time.Duration
+	last    Sample
+	streak  int
 }
 
 // Sample is one look at the cluster.
 type Sample struct {
-	Began, Ended time.Time
+	At time.Time
 	// Clean says that nothing was amiss.
 	Clean bool
-	// Lagging says that Kubernetes itself had yet to do something; see Kubernetes.Lag.
-	Lagging bool
+	// Lag is what Kubernetes itself had yet to do; see Kubernetes.Lag.
+	Lag []string
 }
 
 // Verdict is what the samples so far amount to.
@@ -39,6 +44,11 @@ const (
 
 // Take takes in the next sample.
 func (r *Recovery) Take(sample Sample) Verdict {
+	// What only one sample finds may be perpod's own write of a moment ago, on its way through Kubernetes.
+	if slices.ContainsFunc(sample.Lag, func(lag string) bool { return slices.Contains(r.last.Lag, lag) }) {
+		r.excused += sample.At.Sub(r.last.At)
+	}
+	r.last = sample
 	if sample.Clean {
 		r.streak++
 		if r.streak >= CleanSamples {
@@ -47,19 +57,11 @@ func (r *Recovery) Take(sample Sample) Verdict {
 		return Pending
 	}
 	r.streak = 0
-	if sample.Lagging {
-		r.lagged = sample.Ended
-	}
-	if sample.Began.Sub(r.Since()) > r.Allowance || sample.Began.Sub(r.Start) > r.Patience {
+	if r.Spent() > r.Allowance || sample.At.Sub(r.Start) > r.Patience {
 		return TooSlow
 	}
 	return Pending
 }
 
-// Since returns when perpod's time began.
-func (r *Recovery) Since() time.Time {
-	if r.lagged.IsZero() {
-		return r.Start
-	}
-	return r.lagged
-}
+// Spent returns how much of perpod's time had passed at the last sample.
+func (r *Recovery) Spent() time.Duration { return r.last.At.Sub(r.Start) - r.excused }

@@ -6,16 +6,20 @@ import (
 	"testing"
 )
 
-// RequireRoot skips a test that cannot run without root. Under CI=true it fails the test instead.
-// It also adds the test's name to the file $PERPOD_SKIPPED, from which `make test` tells what did not run.
+// RequireRoot is SkipOutsideCI for a test that cannot run without root.
 func RequireRoot(t testing.TB) {
 	t.Helper()
-	if os.Geteuid() == 0 {
-		return
+	if os.Geteuid() != 0 {
+		SkipOutsideCI(t, "it makes network namespaces, which needs root")
 	}
-	const reason = "this test makes network namespaces, which needs root"
+}
+
+// SkipOutsideCI skips a test that cannot run here. Under CI=true it fails the test instead.
+// It also adds the test and the reason to the file $PERPOD_SKIPPED, from which `make test` tells what did not run.
+func SkipOutsideCI(t testing.TB, reason string) {
+	t.Helper()
 	if os.Getenv("CI") == "true" {
-		t.Fatal(reason + ", and CI=true allows no skipping")
+		t.Fatal("CI=true allows no skipping, but " + reason)
 	}
 	if path := os.Getenv("PERPOD_SKIPPED"); path != "" {
 		file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
@@ -23,7 +27,7 @@ func RequireRoot(t testing.TB) {
 			t.Fatal(err)
 		}
 		defer file.Close()
-		fmt.Fprintln(file, t.Name())
+		fmt.Fprintf(file, "%s: %s\n", t.Name(), reason)
 	}
 	t.Skip(reason)
 }

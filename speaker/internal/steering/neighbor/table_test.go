@@ -133,3 +133,17 @@ func TestTrafficDoesNotGrowWithTheCluster(t *testing.T) {
 		assert.InEpsilon(t, ticks/ticksPerSearch, searches, 0.9, "%d nodes", size)
 	}
 }
+
+func TestANodeIsAbsentOnlyFromALinkThatItBelongsOn(t *testing.T) {
+	table := answering(t)
+	table.SetNodes(map[string][]netip.Addr{
+		"n2": {address}, "in the subnet": {netip.MustParseAddr("198.51.100.3")}, "elsewhere": {netip.MustParseAddr("203.0.113.4")},
+	})
+	subnets := []netip.Prefix{netip.MustParsePrefix("198.51.100.1/24")}
+	assert.Equal(t, map[string]bool{"in the subnet": true}, table.Absent(subnets))
+
+	for range missesUntilSilent + 1 {
+		table.Tick()
+	}
+	assert.Equal(t, map[string]bool{"in the subnet": true, "n2": true}, table.Absent(subnets), "n2 has answered here before")
+}

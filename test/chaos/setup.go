@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/perpod/perpod/test/chaos/schedule"
+	"github.com/perpod/perpod/test/lab"
+)
+
+func (r *run) createWorkload(ctx context.Context, world schedule.World) error {
+	backend := lab.Echo{Namespace: namespace, Name: schedule.Backend, Replicas: int32(len(schedule.Nodes)), Nodes: schedule.Nodes}.StatefulSet()
+	backend.Annotations["perpod.io/services"] = ""
+	steps := []error{
+		lab.Await(ctx, "the namespace of an earlier run to go", func(ctx context.Context) error {
+			return r.lab.API.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+		}),
+		r.lab.API.Create(ctx, backend),
+	}
+	for _, pool := range world.Pools {
+		steps = append(steps, r.api.apply(ctx, pools, pool.Name, poolManifest(pool)))
+	}
+	for _, set := range world.Sets {
+		steps = append(steps,
+			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
+			r.lab.API.Create(ctx, lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Gated: set.Gated}.StatefulSet()))
+	}
+	for _, set := range world.Bystanders {
+		spread := lab.Echo{Namespace: namespace, Name: set.Name, Replicas: int32(set.Replicas), Nodes: schedule.Nodes}
+		steps = append(steps,
+			r.api.apply(ctx, perPodServices, set.Name, perPodServiceManifest(set)),
+			r.lab.API.Create(ctx, spread.StatefulSet()))
+	}
+	for _, plain := range world.Plains {
+		steps = append(steps, r.api.apply(ctx, services, plain.Name, plainManifest(plain)))
+	}
+	return errors.Join(steps...)
+}
+
+// removeWorkload deletes the namespace, which must free even what is retained. It does not wait for the namespace controller.
+func (r *run) removeWorkload(ctx context.Context) error {
+	steps := []error{
+		r.api.delete(ctx, "/api/v1/namespaces", namespace),
+		r.lab.API.DeleteAllOf(ctx, &appsv1.StatefulSet{}, client.InNamespace(namespace)),
+	}
+	for _, pool := range schedule.Start().Pools {
+		steps = append(steps, r.api.delete(ctx, pools, pool.Name))
+	}
+	return errors.Join(steps...)
+}
