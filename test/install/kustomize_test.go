@@ -76,7 +76,7 @@ func TestKustomizeCanChangeTheNamespace(t *testing.T) {
 	t.Run("kube-prometheus finds its targets there, and reads nothing else", func(t *testing.T) {
 		prometheus := asAccount(t, env, "monitoring", "prometheus-k8s")
 		testenv.Eventually(t, func(c *assert.CollectT) {
-			//nolint:staticcheck // Prometheus reads Endpoints unless it is told to read EndpointSlices.
+			// Prometheus reads Endpoints unless it is told to read EndpointSlices.
 			targets := []client.ObjectList{&corev1.ServiceList{}, &corev1.PodList{}, &corev1.EndpointsList{}, &discoveryv1.EndpointSliceList{}}
 			for _, list := range targets {
 				assert.NoError(c, prometheus.List(t.Context(), list, client.InNamespace(namespace)))

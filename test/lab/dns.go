@@ -33,7 +33,7 @@ func (l *Lab) StartDNS(ctx context.Context) error {
 		if err != nil || slices.Contains(kubelet.args(), serverFlag) {
 			return err
 		}
-		flags := append(kubelet.args()[1:], serverFlag, "--cluster-domain="+clusterDomain)
+		flags := slices.Concat(kubelet.args()[1:], []string{serverFlag, "--cluster-domain=" + clusterDomain})
 		if err := node.stopDaemon(ctx, "kubelet"); err != nil {
 			return err
 		}
